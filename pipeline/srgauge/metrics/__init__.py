@@ -1,0 +1,1 @@
+"""Arrays in, numbers out: protocols, colour, the fused kernel and its mergeable totals."""

@@ -1,0 +1,60 @@
+"""Rectangles of pixels, and the grids that divide them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_BLOCK_PIXELS = 1 << 20
+_BLOCK_SIDE = 1 << 10
+
+
+class Window(NamedTuple):
+    """Rows ``top`` to ``bottom`` and columns ``left`` to ``right``, the ends excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+
+    @property
+    def empty(self) -> bool:
+        return self.bottom <= self.top or self.right <= self.left
+
+    def grow(self, margin: int) -> "Window":
+        """This window with ``margin`` more pixels on every side, or fewer if it is negative."""
+        return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def move(self, down: int, across: int) -> "Window":
+        return Window(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
+    def clip(self, other: "Window") -> "Window":
+        """The part that lies in ``other`` too."""
+        top, left, bottom, right = other
+        return Window(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds ``outer``."""
+        top, left, bottom, right = self.move(-outer.top, -outer.left)
+        return slice(top, bottom), slice(left, right)
+
+    def split(self, shape: tuple[int, int]) -> Iterator["Window"]:
+        """The cells of a grid from pixel (0, 0) that touch this window, each clipped to it."""
+        rows, columns = shape
+        if not self.empty:
+            for top in range(self.top - self.top % rows, self.bottom, rows):
+                for left in range(self.left - self.left % columns, self.right, columns):
+                    yield Window(top, left, top + rows, left + columns).clip(self)
+
+
+def block_shape(height: int, width: int) -> tuple[int, int]:
+    """How an untiled image is divided for the kernel: equal bands of about a megapixel.
+
+    A block is also one chunk of the stored map, and equal bands leave no chunk half empty.
+    """
+    if width > 4 * _BLOCK_SIDE:
+        return min(height, _BLOCK_SIDE), _BLOCK_SIDE
+    bands = -(-height * width // _BLOCK_PIXELS)
+    return -(-height // bands), width

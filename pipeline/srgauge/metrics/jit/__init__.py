@@ -1,0 +1,1 @@
+"""Numba source and its machine-code cache. Only ``native`` and ``records`` load without Numba."""
