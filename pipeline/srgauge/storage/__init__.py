@@ -1,0 +1,1 @@
+"""Images and windows in; score rows and maps out."""

@@ -1,0 +1,103 @@
+"""PNG. Gamma and colour profiles are never applied.
+
+Decoding PNG is most of the time in a typical job. So the plain kinds that models write go through
+libdeflate and a compiled unfilter, which together are twice as fast as libpng. Palettes, low depths,
+transparent colours and interlacing go to libpng.
+"""
+
+import ctypes
+import struct
+from collections.abc import Callable
+from functools import cache
+
+import imagecodecs
+import numpy as np
+
+from srgauge.errors import PairError
+from srgauge.metrics.geometry import Window
+from srgauge.metrics.jit import native
+from srgauge.metrics.layout import Array, Layout
+from srgauge.storage.formats.image import Blob, Image, animated, cut_short, require_holdable, with_channels
+
+_HEADER = struct.Struct(">4sIIBBBBB")
+_CHUNK = struct.Struct(">I4s")
+_SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_DTYPES = {False: np.dtype(np.uint8), True: np.dtype(np.uint16)}
+_MOST_INFLATION = 1032  # no deflate stream expands further
+
+
+def open_png(blob: Blob, channel_axis: int | None) -> Image:
+    name, width, height, depth, kind, _, _, interlaced = _HEADER.unpack_from(blob.head, 12)
+    if name != b"IHDR" or kind not in _SAMPLES:
+        raise ValueError("bad PNG header")
+    alpha = "straight" if kind & 4 else None
+    layout = require_holdable(Layout(height, width, 3 if kind & 2 else 1, _DTYPES[depth == 16], alpha))
+    data = blob.all()
+    stream, extras = _chunks(data)
+    row_bytes = -(-width * _SAMPLES[kind] * depth // 8)
+    if height * row_bytes > _MOST_INFLATION * sum(map(len, stream)):
+        raise cut_short()
+    if b"acTL" in extras and (frames := int.from_bytes(extras[b"acTL"][:4])) > 1:
+        raise animated(frames)
+    if b"tRNS" in extras:
+        layout = layout._replace(alpha="straight")
+
+    def read(window: Window) -> Array:
+        if interlaced or kind == 3 or depth < 8 or b"tRNS" in extras:
+            return with_channels(imagecodecs.png_decode(data))
+        return _decode(stream[0] if len(stream) == 1 else b"".join(stream), layout)
+
+    return Image(layout, "png", read, orientation=_orientation(extras[b"eXIf"]) if b"eXIf" in extras else 1)
+
+
+def _chunks(data: bytes) -> tuple[list[memoryview], dict[bytes, memoryview]]:
+    """The pieces of the pixel stream, and the other chunks by name."""
+    view, stream, extras, start = memoryview(data), [], {}, 8
+    while b"IEND" not in extras:
+        if start + 12 > len(data):
+            raise cut_short()
+        length, name = _CHUNK.unpack_from(data, start)
+        stop = start + 8 + length
+        if stop + 4 > len(data):
+            raise cut_short()
+        if name == b"IDAT":  # the stream has a checksum of its own, which inflating verifies
+            stream.append(view[start + 8 : stop])
+        else:
+            extras[name] = view[start + 8 : stop]
+            checksum = int.from_bytes(view[stop : stop + 4])
+            if name in (b"IHDR", b"PLTE", b"tRNS") and imagecodecs.deflate_crc32(view[start + 4 : stop]) != checksum:
+                raise PairError(f"is damaged (bad checksum in {name.decode()}); copy or save it again")
+        start = stop + 4
+    return stream, extras
+
+
+def _orientation(chunk: memoryview) -> int:
+    from PIL.Image import Exif
+
+    from srgauge.storage.formats.photos import orientation_of
+
+    exif = Exif()
+    exif.load(bytes(chunk))
+    return orientation_of(exif)
+
+
+@cache
+def _unfilter(pixel_bytes: int) -> Callable[[int, int, int, int], int]:
+    address = native.address("srgauge.storage.formats.png_filters", pixel_bytes)
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(address)
+
+
+def _decode(stream: bytes | memoryview, layout: Layout) -> Array:
+    """Inflate into the end of one buffer, and unfilter into its start, after a row of zeros."""
+    height, length = layout.height, layout.width * layout.pixel_bytes
+    buffer = np.empty(2 * length + height * (length + 1), np.uint8)  # each row starts with its filter's number
+    buffer[:length] = 0
+    filtered = buffer[2 * length :]
+    if len(imagecodecs.deflate_decode(stream, out=filtered)) != len(filtered):
+        raise cut_short()
+    start = buffer.ctypes.data
+    if _unfilter(layout.pixel_bytes)(start + 2 * length, start + length, height, length):
+        raise ValueError("unknown PNG filter")
+    samples = buffer[length : (height + 1) * length]
+    samples = samples.view(">u2").astype(np.uint16) if layout.dtype.itemsize == 2 else samples
+    return samples.reshape(height, layout.width, -1)
