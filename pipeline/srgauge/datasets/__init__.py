@@ -1,0 +1,1 @@
+"""Folders, templates and manifests to pairs."""

@@ -1,0 +1,127 @@
+"""Match two sets of names: exactly or, failing that, by one rule of constant prefixes and suffixes."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from srgauge.errors import RequestError
+
+_SAMPLE = 200
+_MOST_RULES = 32
+# With a single reference nothing shows which part of its name is constant, so only these words may be.
+_REFERENCE_WORDS = re.compile(r"[\W_]*(hr|hq|gt|ref|reference|orig|original|target|truth)?[\W_]*", re.IGNORECASE)
+
+
+class Affixes(NamedTuple):
+    prefix: str = ""
+    suffix: str = ""
+
+    def strip(self, path: str) -> str | None:
+        """The path without these round its last part, or None if they are not there or cut through a number."""
+        folder, slash, name = path.rpartition("/")
+        start, stop = len(self.prefix), len(name) - len(self.suffix)
+        fits = start < stop and name.startswith(self.prefix) and name.endswith(self.suffix)
+        return folder + slash + name[start:stop] if fits and _may_cut(name, start) and _may_cut(name, stop) else None
+
+    def __str__(self) -> str:
+        return f"{self.prefix}{{name}}{self.suffix}"
+
+
+class Rule(NamedTuple):
+    reference: Affixes
+    reconstruction: Affixes
+
+    def __str__(self) -> str:
+        return f"{self.reference} with {self.reconstruction}"
+
+
+def _may_cut(name: str, at: int) -> bool:
+    return at in (0, len(name)) or not (name[at - 1].isdigit() and name[at].isdigit())
+
+
+def _between_words(name: str, at: int) -> bool:
+    before, after = name[at - 1 : at] if at else "", name[at : at + 1]
+    return not (before.isalpha() and after.isalpha()) or (before.islower() and after.isupper())
+
+
+def _loose(name: str) -> str:
+    """macOS and Windows change the case and the Unicode form of names."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def match_exactly(references: Collection[str], reconstructions: Collection[str]) -> dict[str, str]:
+    """Reference to reconstruction, for names that are equal, or equal but for case with no other candidate."""
+    matched = {name: name for name in references if name in reconstructions}
+    if len(matched) < len(references):
+        left = [[name for name in side if name not in matched] for side in (references, reconstructions)]
+        counts = Counter(map(_loose, left[0])), Counter(map(_loose, left[1]))
+        others = {_loose(name): name for name in left[1]}
+        for name in left[0]:
+            if counts[0][_loose(name)] == counts[1][_loose(name)] == 1:
+                matched[name] = others[_loose(name)]
+    return matched
+
+
+def match_by_rule(references: Collection[str], reconstructions: Collection[str], where: str) -> tuple[Rule | None, dict[str, str]]:
+    """The rule that pairs the most names, and its pairs. If another could be meant, refuse."""
+    found: dict[Rule, dict[str, str]] = {}
+    for affixes in _reference_affixes(references):
+        cores = {core: name for name in references if (core := affixes.strip(name))}
+        for other in _reconstruction_affixes(cores, reconstructions):
+            pairs = {cores[core]: name for name in reconstructions if (core := other.strip(name)) in cores}
+            if len(pairs) > 1 or (pairs and _convincing_alone(other, *pairs.values())):
+                found[Rule(affixes, other)] = pairs
+        if any(len(pairs) == len(references) == len(reconstructions) for pairs in found.values()):
+            break  # stripping more from the references can only restate this rule
+    if not found:
+        return None, {}
+    best = max(found, key=lambda rule: len(found[rule]))
+    for rule, pairs in found.items():
+        as_good = len(pairs) == len(found[best]) and pairs != found[best]
+        if as_good or any(best.reconstruction.strip(name) is None for name in pairs.values()):
+            name = next(name for name in pairs if pairs[name] != found[best].get(name))
+            raise RequestError(
+                f"the names in {where} can be paired in more than one way: {best}, or {rule} (which pairs {name} "
+                f"with {pairs[name]}). Say which with a template, such as '{where}/{best.reconstruction}.png' "
+                "with your files' extension; {method} in a template scores several variants at once"
+            )
+    return best, found[best]
+
+
+def _convincing_alone(affixes: Affixes, path: str) -> bool:
+    """One match is no evidence for a rule that cuts through a word, as ``cat`` in ``catalog``."""
+    name = path.rpartition("/")[2]
+    after = _between_words(name, len(name) - len(affixes.suffix)) or re.match(r"x\d", affixes.suffix)
+    return bool(after) and _between_words(name, len(affixes.prefix))
+
+
+def _reference_affixes(references: Collection[str]) -> list[Affixes]:
+    names = [path.rpartition("/")[2] for path in references]
+    head, tail = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]
+    first = names[0]
+    prefixes = [head[:at] for at in range(len(head) + 1) if _between_words(first, at)]
+    suffixes = [tail[at:] for at in range(len(tail) + 1) if _between_words(first, len(first) - len(tail) + at)]
+    if len(set(names)) == 1:
+        prefixes, suffixes = (list(filter(_REFERENCE_WORDS.fullmatch, texts)) for texts in (prefixes, suffixes))
+    # The shortest and the longest few are where a real rule lies.
+    prefixes, suffixes = ({*texts[:4], *texts[-4:]} for texts in (prefixes, suffixes))
+    return sorted((Affixes(p, s) for p in prefixes for s in suffixes), key=lambda one: (len(str(one)), one))
+
+
+def _reconstruction_affixes(cores: Collection[str], reconstructions: Collection[str]) -> Iterator[Affixes]:
+    """Affixes that turn some reconstruction into one of ``cores``, commonest first."""
+    lengths = {len(core.rpartition("/")[2]) for core in cores}
+    paths, votes = list(reconstructions), Counter[Affixes]()
+    step = max(len(paths) // (2 * _SAMPLE), 1)
+    # Neighbours are sampled in runs, because variants of one image sort next to each other.
+    for path in (path for start in range(0, len(paths), 8 * step) for path in paths[start : start + 8]):
+        folder, slash, name = path.rpartition("/")
+        for length in lengths:
+            for start in range(len(name) - length + 1):
+                if folder + slash + name[start : start + length] in cores:
+                    affixes = Affixes(name[:start], name[start + length :])
+                    votes[affixes] += affixes.strip(path) is not None
+    return (affixes for affixes, count in votes.most_common(_MOST_RULES) if count)
