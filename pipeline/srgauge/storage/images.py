@@ -41,11 +41,13 @@ class Facts(NamedTuple):
 class Reader:
     """One open image. It keeps the last window that it fetched, so nothing is decoded twice."""
 
-    def __init__(self, file: File, channel_axis: int | None = None, *, upright: bool = False) -> None:
+    def __init__(self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False) -> None:
+        """``upright`` applies the EXIF orientation. ``grey`` says that all channels hold the same grey image."""
         self.file = file
         try:
             image, size = _open(file, channel_axis)
-            self._image = image = _upright(image) if upright and image.orientation != 1 else image
+            image = _upright(image) if upright and image.orientation != 1 else image
+            self._image = image = _grey(image) if grey and image.layout.channels == 3 else image
         except Exception as error:
             raise self._explain(error) from None
         self.layout = image.layout
@@ -110,3 +112,7 @@ def _upright(image: Image) -> Image:
         return pixels[:: -1 if code in (3, 4, 7, 8) else 1, :: -1 if code in (2, 3, 6, 7) else 1]
 
     return image._replace(layout=layout, read=read, grain=None, orientation=1)
+
+
+def _grey(image: Image) -> Image:
+    return image._replace(layout=image.layout._replace(channels=1), read=lambda window: image.read(window)[:, :, 1:2])

@@ -33,7 +33,14 @@ COLUMNS = (*_LEADING, "mask", "budget", "key")
 def from_rows(rows: Sequence[Sequence[Any]], schema: Any) -> Any:
     """A table from tuples in the schema's order."""
     columns = zip(*rows, strict=True) if rows else [[]] * len(schema)
-    return pa.table([pa.array(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema)
+    return pa.table([_column(column, field.type) for column, field in zip(columns, schema, strict=True)], schema=schema)
+
+
+def _column(values: Sequence[Any], kind: Any) -> Any:
+    try:
+        return pa.array(values, kind)
+    except UnicodeEncodeError:  # a file name may hold bytes that are not text
+        return pa.array([value and value.encode(errors="backslashreplace").decode() for value in values], kind)
 
 
 def to_parquet(table: Any) -> memoryview:

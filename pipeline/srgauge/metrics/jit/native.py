@@ -21,7 +21,7 @@ import llvmlite.binding as llvm
 import platformdirs
 import xxhash
 
-log = logging.getLogger("srgauge")
+log = logging.getLogger("srgauge.compiler")
 
 _ENTRY = "entry"
 _lock = threading.Lock()

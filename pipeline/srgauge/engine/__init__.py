@@ -1,0 +1,1 @@
+"""Batches, tiles and halos, the task functions, and their dispatch on Dask."""

@@ -1,0 +1,125 @@
+"""Submit tasks and hear what becomes of them, without ever blocking on the cluster."""
+
+import asyncio
+import contextlib
+import logging
+import pickle
+import queue
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from srgauge.engine import courier
+from srgauge.engine.courier import Reply
+from srgauge.errors import Interrupted
+
+log = logging.getLogger("srgauge")
+
+_CENSUS_EVERY = 0.5
+
+
+class Channel:
+    """One command's line to a cluster. It raises ``Interrupted`` rather than wait for ever.
+
+    ``slots`` is how many tasks the workers can run at once just now.
+    """
+
+    def __init__(self, client: Any, wait: float) -> None:
+        self._client, self._wait = client, wait
+        self._topic = f"srgauge-{uuid.uuid4().hex}"
+        self._entry, self._build = courier.make_entry(), courier.build_id()
+        self._inbox: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
+        self._futures: dict[object, Any] = {}
+        self._said: set[str] = set()
+        self._heard = self._staffed = time.monotonic()
+        self._closed = False
+        self.slots = 0
+        with self._talking():
+            client.subscribe_topic(self._topic, lambda event: self._inbox.put((None, event[1])))
+            client.loop.add_callback(self._census)
+
+    def __len__(self) -> int:
+        """The number of tasks in flight."""
+        return len(self._futures)
+
+    def submit(self, ticket: object, payload: bytes) -> None:
+        with self._talking():
+            key = f"srgauge-{uuid.uuid4().hex}"
+            self._futures[ticket] = future = self._client.submit(self._entry, self._build, self._topic, payload, key=key)
+            self._client.loop.add_callback(self._watch, ticket, future)
+
+    def receive(self, patience: float) -> Iterator[tuple[Any, Reply | None]]:
+        """Tickets with their replies. A reply is None if the task's worker died. Early outcomes have no ticket."""
+        from distributed import KilledWorker
+
+        with contextlib.suppress(queue.Empty):
+            while True:
+                ticket, message = self._inbox.get(timeout=patience)
+                patience = 0
+                if ticket is not None:
+                    self._futures.pop(ticket).release()
+                if isinstance(message, bytes):
+                    yield ticket, pickle.loads(message)
+                elif isinstance(message, KilledWorker):
+                    yield ticket, None
+                elif isinstance(message, BaseException):
+                    raise self._lost(f"{type(message).__name__}: {message}")
+                elif ticket is not None:
+                    raise Interrupted(
+                        f"a worker has {message}, and this is version {self._build}; install the same on every worker"
+                    )
+                elif message:
+                    self._say(message)
+        self._check_pulse()
+
+    def close(self) -> None:
+        self._closed = True
+        with contextlib.suppress(Exception):  # the cluster may be gone
+            for future in self._futures.values():
+                future.release()
+            self._client.unsubscribe_topic(self._topic)
+
+    def _say(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning("%s", message)
+
+    def _check_pulse(self) -> None:
+        now = time.monotonic()
+        if self._client.status != "running" or now - self._heard > self._wait + _CENSUS_EVERY:
+            raise self._lost("it has stopped answering")
+        if self._heard - self._staffed > self._wait:
+            raise Interrupted(f"the cluster has had no workers for {self._wait:g} s; start some, or raise --wait")
+        if self._heard - self._staffed > 3:
+            self._say(f"the cluster has no workers; waiting up to {self._wait:g} s for some")
+
+    def _lost(self, reason: str) -> Interrupted:
+        return Interrupted(f"lost the scheduler ({reason.splitlines()[0]}); check that it is running")
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._client.status == "running":
+                raise
+            raise self._lost(f"the client is {self._client.status}") from error
+
+    async def _watch(self, ticket: object, future: Any) -> None:
+        try:
+            self._inbox.put((ticket, await future))
+        except (Exception, asyncio.CancelledError) as error:
+            self._inbox.put((ticket, error))
+
+    async def _census(self) -> None:
+        while not self._closed:
+            with contextlib.suppress(Exception):  # silence is judged by its length
+                slots = sum((await self._client.nthreads()).values())
+                self._heard = time.monotonic()
+                if slots:
+                    self._staffed = self._heard
+                if slots != self.slots:
+                    self.slots = slots
+                    self._inbox.put((None, ""))  # wake the driver, to fill them
+            await asyncio.sleep(_CENSUS_EVERY)

@@ -1,0 +1,124 @@
+"""Reach a Dask cluster: the user's client, a running scheduler, or one embedded on loopback."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from srgauge.engine import prefork
+from srgauge.errors import RequestError
+
+_LOOPBACK = "127.0.0.1"
+_WEIGHT_PER_WORKER = 250_000  # less work than this does not repay starting another worker
+_EMBEDDED = {
+    "distributed.worker.multiprocessing-method": prefork.METHOD,
+    "distributed.scheduler.allowed-failures": 0,  # the driver finds the pair that kills workers
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask holds no data of ours that it could spill, so a paused worker would never resume.
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.comm.require-encryption": False,  # meant for the user's other clusters
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Where tasks run. With no client or scheduler, on an embedded cluster of threads or of processes."""
+
+    client: Any = None
+    scheduler: str | None = None
+    scheduler_file: str | None = None
+    workers: int | None = None
+    processes: bool = False
+    wait: float = 30
+
+    def __post_init__(self) -> None:
+        choices = {"client": self.client, "--scheduler": self.scheduler, "--scheduler-file": self.scheduler_file}
+        given = [name for name, value in {**choices, "--workers": self.workers}.items() if value is not None]
+        if len(given) > 1:
+            raise RequestError(f"{given[0]} and {given[1]} each choose a cluster; give one of them")
+
+    @contextlib.contextmanager
+    def connect(self, weight: int) -> Iterator[Any]:
+        """A ``distributed.Client``. ``weight`` is the work to be done, which bounds the embedded workers."""
+        if self.client is not None:
+            yield self.client
+        elif self.scheduler or self.scheduler_file:
+            with _closing(self._remote()) as client:
+                yield client
+        else:
+            with self._embedded(weight) as client:
+                yield client
+
+    def _remote(self) -> Any:
+        from distributed import Client
+
+        deadline = time.monotonic() + self.wait
+        while self.scheduler_file and not os.path.exists(self.scheduler_file):
+            if time.monotonic() > deadline:
+                raise RequestError(f"the scheduler file {self.scheduler_file} does not exist; start the scheduler")
+            time.sleep(0.1)
+        try:
+            return Client(self.scheduler, scheduler_file=self.scheduler_file, timeout=self.wait, set_as_default=False)
+        except Exception as error:  # sockets, TLS and Dask's address parser each have their own
+            raise RequestError(
+                f"cannot reach the scheduler at {self.scheduler or self.scheduler_file} ({error or 'no answer'}); "
+                "check that it is running, its address, and Dask's TLS settings"
+            ) from None
+
+    @contextlib.contextmanager
+    def _embedded(self, weight: int) -> Iterator[Any]:
+        import dask.config
+        from dask.system import CPU_COUNT
+        from distributed import Client, LocalCluster
+
+        count = self.workers or min(CPU_COUNT, weight // _WEIGHT_PER_WORKER + 1)
+        if self.processes:
+            prefork.start()
+        with dask.config.set(_EMBEDDED):
+            # Whoever reaches a scheduler can run code, and Dask's defaults listen on every interface.
+            cluster = LocalCluster(
+                n_workers=count if self.processes else 1,
+                threads_per_worker=1 if self.processes else count,
+                processes=self.processes,
+                memory_limit=0,
+                protocol="tcp://",
+                host=_LOOPBACK,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+            with _closing(cluster), _closing(Client(cluster, set_as_default=False)) as client:
+                try:
+                    yield client
+                finally:
+                    if self.processes:
+                        _kill_workers(cluster)
+
+
+def _kill_workers(cluster: Any) -> None:
+    """Every write is atomic, so nothing is gained by waiting for workers to wind down."""
+    import psutil
+    from distributed.core import Status
+
+    for nanny in cluster.workers.values():
+        nanny.status = Status.closing_gracefully  # or it would start another
+        with contextlib.suppress(psutil.Error):
+            if nanny.pid:
+                psutil.Process(nanny.pid).kill()
+
+
+@contextlib.contextmanager
+def _closing(resource: Any) -> Iterator[Any]:
+    try:
+        yield resource
+    finally:
+        with contextlib.suppress(Exception):  # a lost scheduler cannot be told goodbye
+            resource.close(timeout=3)

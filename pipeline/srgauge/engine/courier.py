@@ -1,0 +1,106 @@
+"""Carry a task to a Dask worker and its outcomes back.
+
+A task travels as bytes inside a function that is pickled by value. So the scheduler needs no srgauge,
+a worker can say that it has the wrong one before unpickling anything of ours, and no location appears
+in Dask's logs.
+"""
+
+import logging
+import pickle
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+
+import srgauge
+from srgauge.engine.work import Outcome
+from srgauge.errors import SrgaugeError, redact
+
+_FORWARD_EVERY = 0.6
+
+
+class Reply(NamedTuple):
+    """Outcomes of a task, the time that it has taken, and whatever stopped it."""
+
+    outcomes: list[Outcome]
+    seconds: float = 0.0
+    failure: Exception | None = None
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(srgauge.__file__).parent.rglob("*.py"))
+    return xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in sources))
+
+
+def build_id() -> str:
+    """Two installs from different commits can share a version number, so this covers the source too."""
+    return f"{srgauge.__version__} (build {_source_digest()})"
+
+
+def make_entry() -> Callable[[str, str, bytes], bytes | str]:
+    """The function to submit. It returns a pickled ``Reply``, or as text the srgauge that the worker has."""
+
+    def srgauge_task(expected: str, topic: str, payload: bytes) -> bytes | str:
+        try:
+            from srgauge.engine import courier
+        except ImportError as error:
+            return f"no usable srgauge ({error})"
+        found = courier.build_id()
+        return courier.perform(topic, payload) if found == expected else f"srgauge {found}"
+
+    return srgauge_task
+
+
+def pack(task: Callable[..., Iterator[Outcome]], *arguments: object) -> bytes:
+    return pickle.dumps((task, arguments), pickle.HIGHEST_PROTOCOL)
+
+
+class _Forwarder(logging.Handler):
+    """Sends the driver our log messages and, while a batch is slow, the outcomes that it has so far."""
+
+    def __init__(self, worker: Any, topic: str) -> None:
+        super().__init__()
+        self._worker, self._topic = worker, topic
+        self.outcomes: list[Outcome] = []
+        self.done = threading.Event()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._worker.log_event(self._topic, record.getMessage())
+
+    def tick(self) -> None:
+        sent = 0
+        while not self.done.wait(_FORWARD_EVERY):
+            if fresh := self.outcomes[sent:]:
+                self._worker.log_event(self._topic, pickle.dumps(Reply(fresh)))
+                sent += len(fresh)
+
+
+def perform(topic: str, payload: bytes) -> bytes:
+    """Run a packed task on this worker."""
+    from distributed import get_worker
+
+    task, arguments = pickle.loads(payload)
+    forwarder, log = _Forwarder(get_worker(), topic), logging.getLogger("srgauge.compiler")
+    threading.Thread(target=forwarder.tick, daemon=True).start()
+    log.addHandler(forwarder)
+    log.propagate = False
+    start = time.perf_counter()
+    failure: Exception | None = None
+    try:
+        for outcome in task(*arguments):
+            forwarder.outcomes.append(outcome)
+    except SrgaugeError as error:
+        failure = error
+    except Exception:
+        failure = RuntimeError(redact(f"a worker failed:\n{traceback.format_exc()}"))
+    finally:
+        forwarder.done.set()
+        log.removeHandler(forwarder)
+        log.propagate = not log.handlers
+    return pickle.dumps(Reply(forwarder.outcomes, time.perf_counter() - start, failure), pickle.HIGHEST_PROTOCOL)

@@ -1,0 +1,15 @@
+"""Imported only by the process that workers are forked from."""
+
+import gc
+import signal
+from importlib import import_module
+
+# Ctrl-C reaches every process of the terminal. The driver handles it, and stops the workers.
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+gc.disable()  # imports make many objects and little garbage
+for name in ("distributed", "srgauge.engine.tasks", "srgauge.storage.formats.png"):
+    import_module(name)
+import_module("srgauge.engine.courier").build_id()
+gc.freeze()
+gc.enable()
