@@ -12,6 +12,11 @@ def redact(text: str) -> str:
     return _QUERY.sub(r"\1", _USER_INFO.sub("", text)) if "://" in text else text
 
 
+def printable(text: str) -> str:
+    """Without line breaks and control characters, which would break a table or steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 class SrgaugeError(Exception):
     """A failure whose message names the cause and the next step, and holds no secret."""
 

@@ -56,7 +56,8 @@ class ProtocolOptions(TypedDict, total=False):
     ]
     window: Annotated[str | None, Option(str, "shape of the SSIM window", choices=("gaussian", "uniform"))]
     window_size: Annotated[
-        int | None, Option(int, "odd width of the window (default 2 ceil(3 sigma) + 1)", low=3, high=MAX_WINDOW)
+        int | None,
+        Option(int, "odd width of the window (default 2 ceil(3 sigma) + 1)", low=3, high=MAX_WINDOW),
     ]
     sigma: Annotated[float | None, Option(float, "width of the Gaussian (default 1.5)", low=0.1, high=1000)]
     covariance: Annotated[str | None, Option(str, "variance estimate", choices=("population", "sample"))]
@@ -77,7 +78,8 @@ class PixelOptions(TypedDict, total=False):
     scale: Annotated[int | None, Option(int, "upscaling factor, for sr, sr-rounded and div2k", low=1, high=1024)]
     data_range: Annotated[float | None, _positive("white minus black (default 255, 65535, or 1 for floats)")]
     align: Annotated[
-        str | None, Option(str, "score the overlap of images whose sizes differ", choices=("top-left", "center"))
+        str | None,
+        Option(str, "score the overlap of images whose sizes differ", choices=("top-left", "center")),
     ]
     channel_axis: Annotated[int | None, Option(int, "which axis of a 3-D array holds channels", low=-3, high=2)]
 
@@ -93,18 +95,14 @@ class ReferenceOptions(PixelOptions, total=False):
         PathLike | None, Option(os.PathLike, "image, folder or template; pixels where it is 0 are left out")
     ]
     dataset: Annotated[str | None, Option(str, "label for the dataset column")]
-    orientation: Annotated[
-        str | None, Option(str, "what to do with EXIF orientations", choices=("apply", "ignore"))
-    ]
+    orientation: Annotated[str | None, Option(str, "what to do with EXIF orientations", choices=("apply", "ignore"))]
 
 
 class InputOptions(ReferenceOptions, total=False):
     """How to find reconstructions as well."""
 
     manifest: Annotated[PathLike | None, Option(os.PathLike, "CSV, TSV or Parquet file that lists the pairs")]
-    method: Annotated[
-        str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", (), many=True)
-    ]
+    method: Annotated[str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", (), many=True)]
 
 
 class ClusterOptions(TypedDict, total=False):
@@ -116,7 +114,8 @@ class ClusterOptions(TypedDict, total=False):
     scheduler: Annotated[str | None, Option(str, "address of a running Dask scheduler")]
     scheduler_file: Annotated[PathLike | None, Option(os.PathLike, "file written by a running Dask scheduler")]
     wait: Annotated[
-        float | None, Option(float, "seconds to wait for a silent scheduler or for workers", 30, low=1, high=1e7)
+        float | None,
+        Option(float, "seconds to wait for a silent scheduler or for workers", 30, low=1, high=1e7),
     ]
     tile: Annotated[
         int | None, Option(int, "tile width and height, rounded up to a multiple of 256", low=1, high=16384)
@@ -171,6 +170,15 @@ class GateOptions(TypedDict, total=False):
     min_mean_ssim: Annotated[float | None, Option(float, "floor for a dataset's mean SSIM", low=-1, high=1)]
     min_psnr: Annotated[float | None, Option(float, "floor for every image's PSNR")]
     min_ssim: Annotated[float | None, Option(float, "floor for every image's SSIM", low=-1, high=1)]
+
+
+class VerdictOptions(TypedDict, total=False):
+    """Where a check also writes what it found."""
+
+    json: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as JSON")]
+    junit: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as JUnit XML")]
+    markdown: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as Markdown")]
+    history: Annotated[PathLike | None, Option(os.PathLike, "Parquet history to append to")]
 
 
 @cache

@@ -68,7 +68,9 @@ def _real(url: str) -> str:
     return os.path.realpath(url) if files.is_local(url) else url
 
 
-def _walk(found: dict[str, File], prefix: str, skip: frozenset[str], above: frozenset[str]) -> Iterator[tuple[str, File]]:
+def _walk(
+    found: dict[str, File], prefix: str, skip: frozenset[str], above: frozenset[str]
+) -> Iterator[tuple[str, File]]:
     for name, file in _without_clutter(found).items():
         if not file.is_folder:
             if extension := _EXTENSION.search(name):

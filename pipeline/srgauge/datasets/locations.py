@@ -57,7 +57,12 @@ def expand(location: str, role: str, skip: frozenset[str], known: Collection[str
             hint = "wildcards are not expanded, so use a template with {name}" if "*" in location else "check the path"
             raise RequestError(f"the {role} {location} does not exist; {hint}")
         if image := as_image(found):
-            return Listing(location, "file", files.parent(location), [Entry(Labels(), stem(files.basename(location)), image)])
+            return Listing(
+                location,
+                "file",
+                files.parent(location),
+                [Entry(Labels(), stem(files.basename(location)), image)],
+            )
         plain = Labels()
         listing = Listing(location, "folder", location, [Entry(plain, *one) for one in images_below(location, skip)])
     if not listing.entries:
@@ -92,7 +97,9 @@ def _from_template(template: str, skip: frozenset[str], known: Collection[str]) 
 
 
 def _narrow(readings: list[Fields], known: Collection[str], file: File, template: str) -> list[Fields]:
-    likely = [fields for fields in readings if fields.get("name") in known] if known and "name" in readings[0] else readings
+    likely = (
+        [fields for fields in readings if fields.get("name") in known] if known and "name" in readings[0] else readings
+    )
     if len(likely) > 1:
         ways = " or as ".join(", ".join(f"{field}={value}" for field, value in one.items()) for one in likely[:3])
         raise RequestError(

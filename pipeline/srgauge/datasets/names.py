@@ -65,7 +65,9 @@ def match_exactly(references: Collection[str], reconstructions: Collection[str])
     return matched
 
 
-def match_by_rule(references: Collection[str], reconstructions: Collection[str], where: str) -> tuple[Rule | None, dict[str, str]]:
+def match_by_rule(
+    references: Collection[str], reconstructions: Collection[str], where: str
+) -> tuple[Rule | None, dict[str, str]]:
     """The rule that pairs the most names, and its pairs. If another could be meant, refuse."""
     found: dict[Rule, dict[str, str]] = {}
     for affixes in _reference_affixes(references):
@@ -107,7 +109,7 @@ def _reference_affixes(references: Collection[str]) -> list[Affixes]:
     if len(set(names)) == 1:
         prefixes, suffixes = (list(filter(_REFERENCE_WORDS.fullmatch, texts)) for texts in (prefixes, suffixes))
     # The shortest and the longest few are where a real rule lies.
-    prefixes, suffixes = ({*texts[:4], *texts[-4:]} for texts in (prefixes, suffixes))
+    prefixes, suffixes = (texts[:4] + texts[4:][-4:] for texts in (prefixes, suffixes))
     return sorted((Affixes(p, s) for p in prefixes for s in suffixes), key=lambda one: (len(str(one)), one))
 
 

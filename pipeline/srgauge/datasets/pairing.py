@@ -89,7 +89,9 @@ def _pair(source: Source, reference: Entry, labels: Labels, method: str, reconst
     dataset, scale = labels.dataset or own.dataset, labels.scale or own.scale
     for option, given, found in (("dataset", source.dataset, dataset), ("scale", source.scale, scale)):
         if given and found and given != found:
-            raise RequestError(f"--{option} is {given}, but a template's {{{option}}} found {found}; drop one of the two")
+            raise RequestError(
+                f"--{option} is {given}, but a template's {{{option}}} found {found}; drop one of the two"
+            )
     group = labels.group or own.group or reference.name.rpartition("/")[0] or None
     identity = dataset or source.dataset, labels.method or own.method or method, scale or source.scale, group
     return Pair(*identity, reference.name, reference.file, reconstruction)
@@ -126,21 +128,30 @@ def _matches(source: Source, references: Listing, skip: frozenset[str]) -> Itera
                 matched += other is not None
                 yield pair if other else pair._replace(problem=_missing(pair, listing))
         if not matched:
-            shown = (examples([files.basename(entry.file.url) for entry in side.entries]) for side in (references, listing))
             raise RequestError(
-                "no names match between {} ({}) and {} ({}); ".format(references.location, next(shown), listing.location, next(shown))
-                + "show how they pair with templates, such as 'hr/{name}_HR.png' 'sr/{name}_SR.png', or a --manifest"
+                f"no names match between {_sample(references)} and {_sample(listing)}; "
+                "show how they pair with templates, such as 'hr/{name}_HR.png' 'sr/{name}_SR.png', or a --manifest"
             )
         if spare:
             names = examples([redact(entry.file.url) for entry in spare], 10)
             log.warning("%s reconstructions match no reference and are not scored: %s", f"{len(spare):,}", names)
     if unseen := [label(*key[:3]) for key in by_labels if seen and key not in seen]:
-        log.warning("no method has reconstructions for these references, so they are not scored: %s", examples(unseen, 10))
+        log.warning(
+            "no method has reconstructions for these references, so they are not scored: %s",
+            examples(unseen, 10),
+        )
+
+
+def _sample(listing: Listing) -> str:
+    return f"{listing.location} ({examples([files.basename(entry.file.url) for entry in listing.entries])})"
 
 
 def _missing(pair: Pair, listing: Listing) -> tuple[str, str]:
     series = label(None, pair.method, pair.scale)
-    return "missing", f"{pair.reference.url} has no reconstruction by {series} in {listing.location}; make it and run again"
+    return (
+        "missing",
+        f"{pair.reference.url} has no reconstruction by {series} in {listing.location}; make it and run again",
+    )
 
 
 def _series(listing: Listing, references: Listing) -> dict[Labels, list[Entry]]:
@@ -176,7 +187,9 @@ def _method_names(listings: list[Listing]) -> list[str]:
 def _encodings(source: Source, references: Listing, folder: str) -> Iterator[Pair]:
     for reference in references.entries:
         for codec, bpp in source.budgets:
-            name = xxhash.xxh3_128_hexdigest(repr((redact(reference.file.url), reference.file.state, codec, bpp)).encode())
+            name = xxhash.xxh3_128_hexdigest(
+                repr((redact(reference.file.url), reference.file.state, codec, bpp)).encode()
+            )
             file = File(files.join(folder, f"{name}.{extension(codec)}"))
             yield _pair(source, reference, Labels(), f"{codec}@{bpp:g}", file)._replace(budget=(codec, bpp))
 
@@ -197,7 +210,9 @@ def _with_masks(pairs: list[Pair], masks: Listing) -> list[Pair]:
             if pair.mask is None and (mask := chosen[entries[pair.group, pair.name]]):
                 pair = pair._replace(mask=mask.file)
             elif pair.mask is None and pair.problem is None:
-                pair = pair._replace(problem=("error", f"{pair.reference.url} has no mask in {masks.location}; add one"))
+                pair = pair._replace(
+                    problem=("error", f"{pair.reference.url} has no mask in {masks.location}; add one")
+                )
             result.append(pair)
     return result
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from srgauge.datasets.listing import visible
 from srgauge.errors import RequestError
 from srgauge.options import refuse_unknown
 from srgauge.storage import files
 from srgauge.storage.files import File
-
-from srgauge.datasets.listing import visible
 
 FIELDS = ("name", "method", "dataset", "scale", "group")
 _FIELD = re.compile(r"\{(\w*)\}")
@@ -30,7 +29,7 @@ def root_of(template: str) -> tuple[str, list[str]]:
     segments = []
     while any(field in FIELDS for field in _FIELD.findall(template)):
         above = files.parent(template)
-        if above == template or above.endswith("://") and "::" not in above:
+        if above == template or (above.endswith("://") and "::" not in above):
             raise RequestError(f"{template} has a field before its first folder; start it with a fixed folder")
         segments.append(files.basename(template))
         template = above
@@ -61,7 +60,9 @@ def _read(pattern: list[str], text: str, known: Fields, is_file: bool) -> Iterat
     literal = pattern[0]
     if len(pattern) == 1:
         head, dot, extension = literal.rpartition(".")
-        if text == literal or (is_file and dot and text.startswith(head) and text[len(head) :].lower() == f".{extension}".lower()):
+        if text == literal or (
+            is_file and dot and text.startswith(head) and text[len(head) :].lower() == f".{extension}".lower()
+        ):
             yield known
         return
     if not text.startswith(literal):

@@ -46,7 +46,9 @@ class Channel:
     def submit(self, ticket: object, payload: bytes) -> None:
         with self._talking():
             key = f"srgauge-{uuid.uuid4().hex}"
-            self._futures[ticket] = future = self._client.submit(self._entry, self._build, self._topic, payload, key=key)
+            self._futures[ticket] = future = self._client.submit(
+                self._entry, self._build, self._topic, payload, key=key
+            )
             self._client.loop.add_callback(self._watch, ticket, future)
 
     def receive(self, patience: float) -> Iterator[tuple[Any, Reply | None]]:

@@ -40,7 +40,11 @@ class Cluster:
     wait: float = 30
 
     def __post_init__(self) -> None:
-        choices = {"client": self.client, "--scheduler": self.scheduler, "--scheduler-file": self.scheduler_file}
+        choices = {
+            "client": self.client,
+            "--scheduler": self.scheduler,
+            "--scheduler-file": self.scheduler_file,
+        }
         given = [name for name, value in {**choices, "--workers": self.workers}.items() if value is not None]
         if len(given) > 1:
             raise RequestError(f"{given[0]} and {given[1]} each choose a cluster; give one of them")

@@ -96,7 +96,9 @@ class Dispatcher:
                 if task.tile is None:
                     payload = courier.pack(tasks.score_batch, self._context, task.items)
                 else:
-                    payload = courier.pack(tasks.score_tile, self._context, self._splits[task.items[0].number].plan, task.tile)
+                    payload = courier.pack(
+                        tasks.score_tile, self._context, self._splits[task.items[0].number].plan, task.tile
+                    )
                 channel.submit(task, payload)
 
     def _next_batch(self) -> list[Item]:

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import ensure_minimum_chunksize, overlap
+from dask.delayed import delayed
 from dask.graph_manipulation import clone
 
 from srgauge.metrics.blocks import score_block
@@ -22,7 +22,9 @@ def lazy_map(comparison: Comparison, images: Sequence[Held], term: int) -> Any:
     """Map number ``term`` of a reference, a reconstruction and perhaps a mask, chunked as the first lazy one."""
     bounds, halo = comparison.bounds, comparison.halo
     origins = [*comparison.origins, comparison.origins[0] if images[-1].window != bounds else (0, 0)]
-    cut = [image.array[bounds.move(*origin).within(image.window)] for image, origin in zip(images, origins, strict=False)]
+    cut: list[Any] = [
+        image.array[bounds.move(*origin).within(image.window)] for image, origin in zip(images, origins, strict=False)
+    ]
     model = next(array for array in cut if isinstance(array, da.Array))
     # A chunk narrower than the halo could not supply its neighbour's.
     chunks = [ensure_minimum_chunksize(max(halo, 1), lengths) for lengths in model.chunks[:2]]
@@ -37,10 +39,10 @@ def lazy_map(comparison: Comparison, images: Sequence[Held], term: int) -> Any:
         # inputs settles that first, without every chunk staying in memory until it is done.
         copies = [array.to_delayed() for array in clone(*haloed)]
         surveys = [
-            dask.delayed(block)([copy[(*index, 0)] for copy in copies], index, None)
+            delayed(block)([copy[(*index, 0)] for copy in copies], index, None)
             for index in np.ndindex(*haloed[0].numblocks[:2])
         ]
-        verdict = dask.delayed(_judge)(comparison, surveys)
+        verdict = delayed(_judge)(comparison, surveys)
     meta = np.empty((0, 0, 0), np.float32)
     draw = partial(_draw, block, edges, term)
     return da.map_blocks(_chunk, *haloed, draw=draw, verdict=verdict, chunks=(*chunks, (1,)), meta=meta)[:, :, 0]
@@ -76,5 +78,8 @@ def _block(
 ) -> Totals:
     core = _core(edges, index)
     window = core.grow(comparison.halo).clip(comparison.bounds)
-    x, y, *mask = (Held(layout, window.move(*origin), array) for layout, origin, array in zip(layouts, origins, arrays, strict=False))
+    x, y, *mask = (
+        Held(layout, window.move(*origin), array)
+        for layout, origin, array in zip(layouts, origins, arrays, strict=False)
+    )
     return score_block(comparison, x, y, mask[0] if mask else None, core, maps, with_ssim=maps is not None)

@@ -7,7 +7,7 @@ from srgauge.datasets.pairs import label
 from srgauge.engine.request import Request
 from srgauge.engine.rows import Rows
 from srgauge.engine.tiles import choose_tiling
-from srgauge.errors import SrgaugeError, redact
+from srgauge.errors import SrgaugeError, printable, redact
 from srgauge.storage import maps
 from srgauge.storage.images import Reader
 from srgauge.storage.ledger import Ledger, read_record
@@ -46,7 +46,10 @@ def preview(request: Request) -> str:
         except SrgaugeError:
             continue
         bounds, tiling = facts.layout.bounds, choose_tiling([facts], request.tile)
-        counts = (math.prod(map(math.ceil, (bounds.bottom / rows_, bounds.right / columns))) for rows_, columns in (tiling.tile, tiling.chunk_of(*bounds.shape)))
+        counts = (
+            math.prod(map(math.ceil, (bounds.bottom / rows_, bounds.right / columns)))
+            for rows_, columns in (tiling.tile, tiling.chunk_of(*bounds.shape))
+        )
         sizes.append((bounds.bottom * bounds.right, *counts))
     if sizes:
         pixels, tiles, chunks = (sum(column) / len(sizes) for column in zip(*sizes, strict=True))
@@ -61,7 +64,7 @@ def preview(request: Request) -> str:
         arrays = len(maps.terms(request.settings.components))
         size, written = count * arrays * pixels * maps.BYTES_PER_PIXEL, count * (1 + arrays * (1 + chunks))
         lines.append(f"Maps: {count:,}, about {_bytes(size)} in {written:,.0f} files" if count else "Maps: none")
-    return redact("\n".join(lines))
+    return "\n".join(printable(redact(line)) for line in lines)
 
 
 def _bytes(count: float) -> str:

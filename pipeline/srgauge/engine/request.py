@@ -37,12 +37,21 @@ class Request:
             "settings": self.settings.to_json(),
             "inputs": self._inputs(),
             "maps": {None: "all", 0: "none"}.get(self.worst, f"worst:{self.worst}"),
-            "versions": {"srgauge": srgauge.__version__, **{name: metadata.version(name) for name in _DECODERS}},
+            "versions": {
+                "srgauge": srgauge.__version__,
+                **{name: metadata.version(name) for name in _DECODERS},
+            },
         }
 
     def _inputs(self) -> list[dict[str, Any]]:
         def public(value: Any) -> Any:
-            return redact(value) if isinstance(value, str) else list(map(public, value)) if isinstance(value, tuple) else value
+            return (
+                redact(value)
+                if isinstance(value, str)
+                else list(map(public, value))
+                if isinstance(value, tuple)
+                else value
+            )
 
         return [{name: public(value) for name, value in asdict(source).items()} for source in self.sources]
 
@@ -63,7 +72,10 @@ class Request:
 
 def _locations(inputs: list[dict[str, Any]]) -> dict[tuple[str, str], dict[str, Any]]:
     return {
-        (source["reference"] or source["manifest"], location): {"mask": source["mask"], "scale": source["scale"]}
+        (source["reference"] or source["manifest"], location): {
+            "mask": source["mask"],
+            "scale": source["scale"],
+        }
         for source in inputs
         for location in source["reconstructions"] or [f"{codec}@{bpp:g}" for codec, bpp in source["budgets"]] or [""]
     }
@@ -104,7 +116,9 @@ def make_source(
         needed = "at least one --bpp" if "bpp" in options else "at least one RECONSTRUCTION, or a --manifest"
         raise RequestError(f"give a REFERENCE and {needed}")
     if methods and len(methods) != max(len(locations), 1):
-        raise RequestError(f"there are {len(methods)} --method labels for {len(locations)} reconstructions; give one each")
+        raise RequestError(
+            f"there are {len(methods)} --method labels for {len(locations)} reconstructions; give one each"
+        )
     for location in locations:
         if locations.count(location) > 1 and not methods:
             raise RequestError(f"{location} is given twice; give it once")
@@ -113,7 +127,14 @@ def make_source(
 
 
 def make_cluster(options: Mapping[str, Any], client: Any, processes: bool) -> Cluster:
-    return Cluster(client, options["scheduler"], options["scheduler_file"], options["workers"], processes, options["wait"])
+    return Cluster(
+        client,
+        options["scheduler"],
+        options["scheduler_file"],
+        options["workers"],
+        processes,
+        options["wait"],
+    )
 
 
 def make_request(sources: Sequence[Source], output: PathLike, options: Mapping[str, Any], cluster: Cluster) -> Request:
@@ -127,4 +148,25 @@ def make_request(sources: Sequence[Source], output: PathLike, options: Mapping[s
     handling = (options[name] for name in ("data_range", "align", "channel_axis", "orientation", "components"))
     worst = None if choice[0] == "all" else int(choice[1] or 0)
     settings = Settings(protocols, *handling)
-    return Request(tuple(sources), files.absolute(output), settings, cluster, worst, options["tile"], options["overwrite"])
+    return Request(
+        tuple(sources),
+        files.absolute(output),
+        settings,
+        cluster,
+        worst,
+        options["tile"],
+        options["overwrite"],
+    )
+
+
+def request_for(
+    reference: PathLike | None,
+    reconstructions: PathLike | Sequence[PathLike] | Mapping[str, PathLike] | None,
+    output: PathLike,
+    options: Mapping[str, Any],
+    client: Any,
+    processes: bool,
+) -> Request:
+    """The request of a single command, from checked options."""
+    source = make_source(reference, reconstructions, options)
+    return make_request([source], output, options, make_cluster(options, client, processes))

@@ -67,14 +67,18 @@ class Rows:
         """Rows with no result. If there are none, or all maps are wanted, also rows that lack their map."""
         every_map, step = self._request.worst is None, len(self._protocols)
         unmapped = self.wanted_maps() - self.mapped if every_map else set()
-        return self._items(step, every_map, unmapped) or (self._items(step, True, self.wanted_maps() - self.mapped) if self._request.worst else [])
+        return self._items(step, every_map, unmapped) or (
+            self._items(step, True, self.wanted_maps() - self.mapped) if self._request.worst else []
+        )
 
     def _items(self, step: int, with_map: bool, unmapped: set[str]) -> list[Item]:
         items = []
         for number, pair in enumerate(self.pairs):
             if pair.problem is None:
                 keys = enumerate(self._keys[number * step : (number + 1) * step])
-                wanted = [Wanted(index, key, with_map) for index, key in keys if key not in self._place or key in unmapped]
+                wanted = [
+                    Wanted(index, key, with_map) for index, key in keys if key not in self._place or key in unmapped
+                ]
                 if wanted:
                     items.append(Item(number, pair, tuple(wanted)))
         return items

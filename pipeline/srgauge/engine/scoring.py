@@ -18,7 +18,7 @@ from srgauge.metrics.totals import Scores, Totals, merge
 from srgauge.storage import digests, files, maps
 from srgauge.storage.encoders import NEAR, Encoder
 from srgauge.storage.files import File
-from srgauge.storage.images import Facts, Reader
+from srgauge.storage.images import Reader
 from srgauge.storage.results import Result
 
 
@@ -98,7 +98,9 @@ class Scorer:
         ]
         return Share(tuple(totals), self._hashed["reference", tile], self._hashed[mask.file.url, tile] if mask else 0)
 
-    def _compare(self, plan: Plan, images: Images, tile: Window, wanted: Wanted, comparison: Comparison) -> Totals | str:
+    def _compare(
+        self, plan: Plan, images: Images, tile: Window, wanted: Wanted, comparison: Comparison
+    ) -> Totals | str:
         bounds, pair = comparison.bounds, plan.item.pair
         area, chunk = tile.clip(bounds), plan.tiling.chunk_of(*bounds.shape)
         if area.empty:
@@ -186,17 +188,22 @@ def finish(plan: Plan, shares: Sequence[Share]) -> list[Result]:
 
 
 def _describe(image: Facts) -> tuple[str, str | None, int, float]:
-    return image.codec, image.subsampling, image.size, 8 * image.size / (image.layout.height * image.layout.width)
+    return (
+        image.codec,
+        image.subsampling,
+        image.size,
+        8 * image.size / (image.layout.height * image.layout.width),
+    )
 
 
 def _result(plan: Plan, shares: Sequence[Share], wanted: Wanted, comparison: Comparison, scores: Scores) -> Result:
     reference, reconstruction, *mask = plan.images
-    budget, described, flags = plan.item.pair.budget, _describe(reconstruction), list(scores.flags)
+    budget, flags = plan.item.pair.budget, list(scores.flags)
     if reference.lossy:
         flags.append("lossy_reference")
     if reference.subsampling not in (None, "4:4:4") or reconstruction.subsampling not in (None, "4:4:4"):
         flags.append("chroma_subsampled")
-    if budget and not NEAR * budget[1] <= described[3] <= budget[1]:
+    if budget and not NEAR * budget[1] <= reconstruction.bpp <= budget[1]:
         flags.append("off_budget")
     return Result(
         wanted.key,
@@ -221,6 +228,12 @@ def _result(plan: Plan, shares: Sequence[Share], wanted: Wanted, comparison: Com
         digests.mask_hash(mask[0].layout, sum(share.mask for share in shares)) if mask else None,
         reference.layout.height,
         reference.layout.width,
-        *_describe(reference),
-        *described,
+        reference.codec,
+        reference.subsampling,
+        reference.size,
+        reference.bpp,
+        reconstruction.codec,
+        reconstruction.subsampling,
+        reconstruction.size,
+        reconstruction.bpp,
     )

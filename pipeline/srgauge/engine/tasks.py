@@ -44,7 +44,11 @@ def _guarded(item: Item, score: Callable[[Item], list[Result] | Plan | Share]) -
     except PairError as error:
         return Outcome(item.number, item.failed(str(error)))
     except StorageError as error:
-        return Outcome(item.number, item.failed(f"{error}; check it and run again"), error.url if error.barred else None)
+        return Outcome(
+            item.number, item.failed(f"{error}; check it and run again"), error.url if error.barred else None
+        )
     except MemoryError:
-        message = f"{item.pair.reference.url} needs more memory than a worker has; use fewer --workers or a smaller --tile"
+        message = (
+            f"{item.pair.reference.url} needs more memory than a worker has; use fewer --workers or a smaller --tile"
+        )
         return Outcome(item.number, item.failed(redact(message)))

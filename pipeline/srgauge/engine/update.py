@@ -40,7 +40,9 @@ def update(request: Request) -> Any:
         items = rows.to_do()
         if record and not request.overwrite:
             log.info("updating %s: %s of %s pairs to score", request.run, f"{len(items):,}", f"{len(rows.pairs):,}")
-        client = connection.enter_context(request.cluster.connect(sum(item.weight for item in items))) if items else None
+        client = (
+            connection.enter_context(request.cluster.connect(sum(item.weight for item in items))) if items else None
+        )
         try:
             _begin(request, rows, ledger)
             if items:

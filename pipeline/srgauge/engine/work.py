@@ -5,8 +5,8 @@ from typing import NamedTuple
 import xxhash
 
 from srgauge.datasets.pairs import Pair
-from srgauge.errors import redact
 from srgauge.engine.tiles import Tiling
+from srgauge.errors import redact
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.protocols import Protocol
 from srgauge.metrics.totals import Totals

@@ -32,7 +32,10 @@ def score_block(
     """
     window = core.grow(comparison.halo).clip(comparison.bounds)
     (x_layout, y_layout), (x_origin, y_origin) = comparison.layouts, comparison.origins
-    x, y = _native(reference.read(window.move(*x_origin))), _native(reconstruction.read(window.move(*y_origin)))
+    x, y = (
+        _native(reference.read(window.move(*x_origin))),
+        _native(reconstruction.read(window.move(*y_origin))),
+    )
     x_range, y_range, _ = comparison.ranges
     flags = set()
 

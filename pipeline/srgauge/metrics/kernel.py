@@ -161,7 +161,13 @@ def _source(pixels: Array, corner: tuple[int, int], plane: Plane, gain: float, d
     address = pixels.ctypes.data + corner[0] * rows + corner[1] * step + plane.channel * hop
     rows, step, hop = rows // size, step // size, hop // size
     mixed = plane.mix is not None
-    variant = step if 1 <= step <= 4 else 0, mixed and hop == 1, gain != divisor, mixed, ROUNDINGS[plane.rounding]
+    variant = (
+        step if 1 <= step <= 4 else 0,
+        mixed and hop == 1,
+        gain != divisor,
+        mixed,
+        ROUNDINGS[plane.rounding],
+    )
     loader = native.address("srgauge.metrics.jit.loader", pixels.dtype.str, *variant)
     return Source(loader, address, rows, step, hop, gain, divisor, *(plane.mix or ()))
 

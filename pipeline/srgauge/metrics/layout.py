@@ -99,9 +99,7 @@ class Axes(NamedTuple):
 def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_axis: int | None) -> Axes:
     """Find an array's axes from their names if it has them, and otherwise from ``channel_axis``."""
     roles = [_ROLES.get(str(name).lower()) for name in names or [None] * len(shape)]
-    stack = PairError(
-        f"has shape {tuple(shape)}, which is a stack, volume or animation; save each image on its own"
-    )
+    stack = PairError(f"has shape {tuple(shape)}, which is a stack, volume or animation; save each image on its own")
     if any(role == "stack" and size > 1 for role, size in zip(roles, shape, strict=True)):
         raise stack
     if "y" in roles and "x" in roles:

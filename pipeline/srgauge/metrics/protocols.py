@@ -95,8 +95,7 @@ def customise(name: str, options: Mapping[str, Any]) -> Protocol:
     protocol = replace(base, **changes)
     if protocol.window_size % 2 == 0 or protocol.window_size > MAX_WINDOW:
         raise RequestError(
-            f"the window would be {protocol.window_size} pixels wide; "
-            f"give an odd --window-size of at most {MAX_WINDOW}"
+            f"the window would be {protocol.window_size} pixels wide; give an odd --window-size of at most {MAX_WINDOW}"
         )
 
     def differs(key: str) -> bool:

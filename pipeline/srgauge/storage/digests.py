@@ -40,7 +40,9 @@ def mask_share(mask: Pixels, window: Window) -> int:
 
 
 def pixel_hash(layout: Layout, shares: int) -> str:
-    return _finish(f"{layout.height} {layout.width} {layout.channels} {layout.dtype.kind}{layout.dtype.itemsize}", shares)
+    return _finish(
+        f"{layout.height} {layout.width} {layout.channels} {layout.dtype.kind}{layout.dtype.itemsize}", shares
+    )
 
 
 def mask_hash(layout: Layout, shares: int) -> str:

@@ -18,6 +18,13 @@ _CODECS: dict[str, tuple[str, int, dict[str, Any]]] = {
 }
 
 
+def encode(pixels: Array, extension: str, **settings: Any) -> bytes:
+    """An 8-bit image as the bytes of a file."""
+    import imageio.v3 as iio
+
+    return bytes(iio.imwrite("<bytes>", pixels, extension=extension, plugin="pillow", **settings))
+
+
 def extension(codec: str) -> str:
     return _CODECS[codec][0]
 
@@ -43,10 +50,8 @@ class Encoder:
         return self._trial(codec, low)
 
     def _encode(self, codec: str, quality: int) -> bytes:
-        import imageio.v3 as iio
-
         suffix, _, settings = _CODECS[codec]
-        return iio.imwrite("<bytes>", self._pixels(), plugin="pillow", extension=f".{suffix}", quality=quality, **settings)
+        return encode(self._pixels(), f".{suffix}", quality=quality, **settings)
 
     def _pixels(self) -> Array:
         layout = self._reference.layout

@@ -37,11 +37,17 @@ class Facts(NamedTuple):
     grain: tuple[int, int] | None
     orientation: int
 
+    @property
+    def bpp(self) -> float:
+        return 8 * self.size / (self.layout.height * self.layout.width)
+
 
 class Reader:
     """One open image. It keeps the last window that it fetched, so nothing is decoded twice."""
 
-    def __init__(self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False) -> None:
+    def __init__(
+        self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False
+    ) -> None:
         """``upright`` applies the EXIF orientation. ``grey`` says that all channels hold the same grey image."""
         self.file = file
         try:
@@ -51,7 +57,9 @@ class Reader:
         except Exception as error:
             raise self._explain(error) from None
         self.layout = image.layout
-        self.facts = Facts(image.layout, image.codec, image.lossy, image.subsampling, size, image.grain, image.orientation)
+        self.facts = Facts(
+            image.layout, image.codec, image.lossy, image.subsampling, size, image.grain, image.orientation
+        )
         self._held: Held | None = None
 
     def read(self, window: Window) -> Array:
@@ -84,8 +92,8 @@ class Reader:
 @cache
 def _opener(name: str) -> Callable[[Blob | str, int | None], Image]:
     module, kind = name.split("__")
-    opener: Callable[[Blob | str, int | None], Image]
-    opener = getattr(importlib.import_module(f"srgauge.storage.formats.{module}"), f"open_{kind}")
+    readers = importlib.import_module(f"srgauge.storage.formats.{module}")
+    opener: Callable[[Blob | str, int | None], Image] = getattr(readers, f"open_{kind}")
     return opener
 
 

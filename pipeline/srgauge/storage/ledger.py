@@ -106,7 +106,10 @@ class Ledger:
 
     def sweep(self, map_keys: Iterable[str], encoded: Iterable[str] | None = None) -> None:
         """Remove the maps and encoded files that srgauge wrote and that are not among those given."""
-        for folder, wanted, remove in ((maps.MAPS, map_keys, maps.remove_map), (ENCODED, encoded, files.remove)):
+        for folder, wanted, remove in (
+            (maps.MAPS, map_keys, maps.remove_map),
+            (ENCODED, encoded, files.remove),
+        ):
             if wanted is not None:
                 keep = set(wanted)
                 for name, file in files.children(files.join(self.run, folder)).items():

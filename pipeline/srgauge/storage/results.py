@@ -64,7 +64,7 @@ class Settings:
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Settings":
         protocols = tuple(Protocol(label, **values) for label, values in record["protocols"].items())
-        return cls(**record | {"protocols": protocols})
+        return cls(protocols, **{name: value for name, value in record.items() if name != "protocols"})
 
     def protocol(self, label: str) -> Protocol:
         return next(protocol for protocol in self.protocols if protocol.label == label)

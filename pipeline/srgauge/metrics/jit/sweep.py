@@ -160,7 +160,11 @@ def build(precision: str, general: bool, masked: bool) -> Any:
 
     @inline
     def draw(job: Any, terms: Any, offset: int, count: int) -> None:
-        accumulate, divisor, rounder = job.accumulate != 0, np.float32(job.map_divisor), np.float32(job.map_rounder)
+        accumulate, divisor, rounder = (
+            job.accumulate != 0,
+            np.float32(job.map_divisor),
+            np.float32(job.map_rounder),
+        )
         for term in range(job.map_count):
             out = shift(pointer(job.maps, types.float32), term * job.map_stride + offset)
             for x in range(count):
@@ -186,7 +190,14 @@ def build(precision: str, general: bool, masked: bool) -> Any:
                 source_row = _fold(row, job.height, job.border)
                 for side in range(2 + masked):
                     source = job.reference if side == 0 else job.reconstruction if side == 1 else job.mask
-                    _load(job, source, source_row, left - radius, columns + 2 * radius, shift(samples, side * _PITCH))
+                    _load(
+                        job,
+                        source,
+                        source_row,
+                        left - radius,
+                        columns + 2 * radius,
+                        shift(samples, side * _PITCH),
+                    )
                 counted = 1.0 if job.top <= row < job.bottom else 0.0
                 spread(job, samples, (STRIP + 2 * radius + 15) & ~15, counted, spreads, errors)
                 if start >= stop:

@@ -114,5 +114,12 @@ def with_channels(pixels: Array) -> Array:
 
 def subsampling_name(across: int, down: int) -> str:
     """Chroma subsampling in J:a:b notation, from how many pixels share a chroma sample."""
-    names = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0", (1, 2): "4:4:0", (4, 1): "4:1:1", (4, 2): "4:1:0"}
+    names = {
+        (1, 1): "4:4:4",
+        (2, 1): "4:2:2",
+        (2, 2): "4:2:0",
+        (1, 2): "4:4:0",
+        (4, 1): "4:1:1",
+        (4, 2): "4:1:0",
+    }
     return names.get((across, down), f"{across}x{down}")

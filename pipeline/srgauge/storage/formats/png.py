@@ -22,7 +22,6 @@ from srgauge.storage.formats.image import Blob, Image, animated, cut_short, requ
 _HEADER = struct.Struct(">4sIIBBBBB")
 _CHUNK = struct.Struct(">I4s")
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
-_DTYPES = {False: np.dtype(np.uint8), True: np.dtype(np.uint16)}
 _MOST_INFLATION = 1032  # no deflate stream expands further
 
 
@@ -31,7 +30,7 @@ def open_png(blob: Blob, channel_axis: int | None) -> Image:
     if name != b"IHDR" or kind not in _SAMPLES:
         raise ValueError("bad PNG header")
     alpha = "straight" if kind & 4 else None
-    layout = require_holdable(Layout(height, width, 3 if kind & 2 else 1, _DTYPES[depth == 16], alpha))
+    layout = require_holdable(Layout(height, width, 3 if kind & 2 else 1, np.dtype(f"u{1 + (depth == 16)}"), alpha))
     data = blob.all()
     stream, extras = _chunks(data)
     row_bytes = -(-width * _SAMPLES[kind] * depth // 8)

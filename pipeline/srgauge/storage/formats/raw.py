@@ -40,7 +40,9 @@ def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype
 def open_npy(blob: Blob, channel_axis: int | None) -> Image:
     stream = io.BytesIO(blob.head)
     old = np.lib.format.read_magic(stream) == (1, 0)
-    shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(stream)
+    shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
+        stream
+    )
     axes = find_axes(shape, None, channel_axis)
     if fortran:  # the same bytes as the transpose in C order
         y, x, channel = axes

@@ -90,8 +90,8 @@ def _with_photometry(image: Image, key: Any, names: str, axes: Axes) -> Image:
             table = (table >> 8).astype(np.uint8)
         layout = layout._replace(channels=3, dtype=table.dtype)
     elif (photometric == PHOTOMETRIC.MINISWHITE or bits < 8) and layout.dtype.kind in "bu" and bits <= 16:
-        dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
-        table = np.rint(np.linspace(0, np.iinfo(dtype).max, 1 << bits)).astype(dtype)
+        dtype = np.dtype("u1" if bits <= 8 else "u2")
+        table = np.rint(np.linspace(0, 256**dtype.itemsize - 1, 1 << bits)).astype(dtype)
         table = table[::-1] if photometric == PHOTOMETRIC.MINISWHITE else table
         layout = layout._replace(dtype=dtype)
     elif photometric in plain or (photometric == PHOTOMETRIC.YCBCR and key.compression in _JPEG):

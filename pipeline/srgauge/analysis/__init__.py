@@ -1,0 +1,1 @@
+"""Runs as users see them: summaries, the regression gate, conventions and equal-size comparisons."""
