@@ -187,15 +187,6 @@ def finish(plan: Plan, shares: Sequence[Share]) -> list[Result]:
     return results
 
 
-def _describe(image: Facts) -> tuple[str, str | None, int, float]:
-    return (
-        image.codec,
-        image.subsampling,
-        image.size,
-        8 * image.size / (image.layout.height * image.layout.width),
-    )
-
-
 def _result(plan: Plan, shares: Sequence[Share], wanted: Wanted, comparison: Comparison, scores: Scores) -> Result:
     reference, reconstruction, *mask = plan.images
     budget, flags = plan.item.pair.budget, list(scores.flags)

@@ -1,0 +1,1 @@
+"""Options to calls, and nothing else."""

@@ -1,0 +1,148 @@
+"""The command line's grammar. It imports no library, so that ``--help`` is instant."""
+
+import argparse
+import os
+from typing import Any
+
+import srgauge
+from srgauge import options
+from srgauge.options import Option, declared, flag
+
+_LOCATIONS = """\
+REFERENCE and RECONSTRUCTION are each a file, a folder, a Zarr array or a template, local or a URL.
+A template's fields are {name}, {method}, {dataset}, {scale} and {group}:
+
+  srgauge score 'hr/{name}.png' 'results/{method}/x{scale}/{name}.png' --protocol sr -o run"""
+
+_EXIT_CODES = """\
+exit codes:
+  0  complete, and for check, no regression    3  incomplete: pairs are missing or failed
+  1  a bug in srgauge                          4  check: a regression
+  2  the request cannot be used                5  check: the runs are not comparable"""
+
+# Options are listed under the first of these that declares them.
+_HEADINGS: dict[type, str] = {
+    options.BudgetOptions: "encoding",
+    options.RunOptions: "the run",
+    options.InputOptions: "inputs",
+    options.ProtocolOptions: "overriding the protocol",
+    options.ClusterOptions: "cluster",
+    options.GateOptions: "limits",
+    options.VerdictOptions: "also write",
+}
+
+
+def _add_options(parser: argparse.ArgumentParser, *groups: type) -> None:
+    remaining = {name: option for group in groups for name, option in declared(group).items()}
+    for group, heading in _HEADINGS.items():
+        if names := [name for name in declared(group) if name in remaining]:
+            section = parser.add_argument_group(heading)
+            for name in names:
+                spellings = [flag(name), *["--colour"] * (name == "color")]
+                section.add_argument(*spellings, dest=name, **_argument(remaining.pop(name), group))
+
+
+def _argument(option: Option, group: type) -> dict[str, Any]:
+    if option.kind is bool:
+        return {"action": "store_const", "const": True, "help": option.help}
+    default = " ".join(option.default) if option.many else option.default
+    details = [", ".join(option.choices), default and f"default {default}"]
+    settings: dict[str, Any] = {
+        "type": option.kind if option.kind in (int, float) else str,
+        "metavar": {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
+        "help": option.help + (f" ({'; '.join(filter(None, details))})" if any(details) else ""),
+    }
+    if option.many:
+        settings |= {"action": "extend", "nargs": "+"} if group is options.BudgetOptions else {"action": "append"}
+    return settings
+
+
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser, and each command's own."""
+    plain: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+    parser = argparse.ArgumentParser(
+        "srgauge", description="PSNR and SSIM for whole datasets.", epilog=_EXIT_CODES, **plain
+    )
+    parser.add_argument("--version", action="version", version=f"srgauge {srgauge.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, usage: str, job: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        usage = f"srgauge {name} {usage} [options]"
+        return commands.add_parser(
+            name, prog=f"srgauge {name}", usage=usage, help=job, description=job, epilog=epilog, **plain
+        )
+
+    def output(sub: argparse.ArgumentParser, metavar: str, help: str, default: str | None = None) -> None:
+        sub.add_argument("-o", "--output", metavar=metavar, help=help, default=default, required=default is None)
+
+    sub = command("demo", "[-o RUN]", "generate a small dataset, score it, and write a report")
+    output(sub, "RUN", "folder for the images, the run and the report (default demo-run)", "demo-run")
+
+    sub = command(
+        "score",
+        "REFERENCE RECONSTRUCTION... -o RUN",
+        "score pairs; the same command resumes or updates",
+        _LOCATIONS,
+    )
+    sub.add_argument("reference", metavar="REFERENCE", nargs="?", help="the original images")
+    sub.add_argument("reconstructions", metavar="RECONSTRUCTION", nargs="*", help="each method's images")
+    output(sub, "RUN", "folder or URL for the scores and maps")
+    sub.add_argument("--dry-run", action="store_true", help="show the pairing and the amount of work, and stop")
+    _add_options(sub, options.ScoreOptions)
+
+    sub = command("run", "JOB.toml", "score, check and report as a job file says")
+    sub.add_argument("job", metavar="JOB.toml")
+    _add_options(sub, options.ClusterOptions)
+
+    sub = command("summary", "RUN...", "a table of methods by datasets and scales")
+    sub.add_argument("runs", metavar="RUN", nargs="+")
+    sub.add_argument("--format", choices=("text", "markdown", "latex", "csv", "json"), default="text")
+    sub.add_argument("--average", choices=("image", "group"), default="image", help="group averages each group first")
+    sub.add_argument("--worst", type=int, default=3, metavar="N", help="how many worst images to name (default 3)")
+
+    sub = command("check", "RUN --baseline RUN", "the regression gate", _EXIT_CODES)
+    sub.add_argument("run", metavar="RUN")
+    sub.add_argument("--baseline", metavar="RUN", help="a run, or only its scores.parquet")
+    sub.add_argument("--format", choices=("text", "markdown", "json", "junit"), default="text")
+    _add_options(sub, options.GateOptions, options.VerdictOptions)
+
+    sub = command("accept", "RUN BASELINE", "make a complete run the baseline")
+    sub.add_argument("run", metavar="RUN")
+    sub.add_argument("baseline", metavar="BASELINE", help="a .parquet file, or a folder")
+
+    sub = command("report", "RUN -o FILE.html", "one offline page about a run")
+    sub.add_argument("run", metavar="RUN")
+    output(sub, "FILE.html", "the page")
+    sub.add_argument("--baseline", metavar="RUN", help="lead with the verdict against this")
+    sub.add_argument("--history", metavar="PATH", help="plot this history of checks")
+    _add_options(sub, options.GateOptions)
+
+    sub = command("map", "RUN NAME -o FILE.png", "a map as a picture: dark is unlike, bright is alike")
+    sub.add_argument("run", metavar="RUN")
+    sub.add_argument("name", metavar="NAME", help="the pair's name")
+    output(sub, "FILE.png", "the picture")
+    for column in ("dataset", "method", "scale", "group", "protocol"):
+        sub.add_argument(flag(column), type=int if column == "scale" else str, help="choose among rows of that name")
+    sub.add_argument("--component", choices=("ssim", *options.COMPONENTS), default="ssim")
+    sub.add_argument("--colormap", choices=("gray", "viridis", "magma"), default="gray")
+    sub.add_argument("--baseline", metavar="RUN", help="draw the change from this run's map: red is worse")
+    sub.add_argument("--region", type=int, nargs=4, metavar=("X", "Y", "WIDTH", "HEIGHT"), help="draw only this part")
+    sub.add_argument("--size", type=int, metavar="N", help="reduce the longer side to N pixels")
+
+    sub = command(
+        "explain",
+        "REFERENCE RECONSTRUCTION [--psnr X] [--ssim Y]",
+        "which convention gives a quoted number",
+        _LOCATIONS,
+    )
+    sub.add_argument("reference", metavar="REFERENCE", nargs="?")
+    sub.add_argument("reconstruction", metavar="RECONSTRUCTION", nargs="?")
+    sub.add_argument("--psnr", metavar="X", help="the quoted PSNR, with all its digits")
+    sub.add_argument("--ssim", metavar="Y", help="the quoted SSIM, with all its digits")
+    _add_options(sub, options.ExplainOptions)
+
+    sub = command("codecs", "REFERENCE --bpp B... [--codec C...] -o RUN", "compare codecs at equal file size")
+    sub.add_argument("reference", metavar="REFERENCE")
+    output(sub, "RUN", "folder or URL for the encoded files, scores and maps")
+    _add_options(sub, options.CodecOptions)
+    return parser, commands.choices
