@@ -181,7 +181,7 @@ def _comparability(table: Any, members: list[tuple[Cell, Array]]) -> Iterator[st
     where = f" on {first.column}" if first.column else ""
     if first.budget:
         if missed := [cell.method for cell, _ in members if "off_budget" in cell.flags]:
-            yield f"Some files are not near their budget, so means over all images do not compare: {examples(missed, 8)}."
+            yield f"Some files are not near their budget, so means over all images mislead: {examples(missed, 8)}."
     elif len(members) > 1:
         saved = {cell.method: _savings(table, rows) for cell, rows in members if len(rows)}
         if len(set(saved.values())) > 1:

@@ -67,8 +67,10 @@ def run() -> NoReturn:
     arguments = _parse(sys.argv[1:])
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose threads slow start-up
     gc.set_threshold(200_000, 20, 20)  # imports and listings make many objects and little garbage
-    logging.getLogger("distributed").propagate = False
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # its failures reach users as our messages
+    # Libraries' failures reach users as our messages. Their own logs hold tracebacks, and may hold secrets.
+    os.environ.update(DASK_LOGGING__VERSION="1", DASK_LOGGING__INCREMENTAL="True")  # Dask then adds no handler
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.captureWarnings(True)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     remote = any(getattr(arguments, name, None) for name in ("scheduler", "scheduler_file", "dry_run"))

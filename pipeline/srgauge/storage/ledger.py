@@ -40,11 +40,12 @@ def read_record(run: str) -> dict[str, Any] | None:
         raise RequestError(f"{run} is a file; give a folder for the run")
     names = files.children(run)
     if RECORD in names:
+        record = None
         with contextlib.suppress(ValueError):
             record = json.loads(files.read(names[RECORD].url))
-            if isinstance(record, dict) and record.get("tool") == "srgauge":
-                require_known_format(record, run)
-                return record
+        if isinstance(record, dict) and record.get("tool") == "srgauge":
+            require_known_format(record, run)
+            return record
     for name in (RECORD, tables.SCORES, maps.MAPS):
         if name in names:
             raise RequestError(f"{run} holds a {name} but is not an srgauge run; choose another folder")

@@ -1,0 +1,125 @@
+"""Against real ``dask scheduler`` and ``dask worker`` processes on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from distributed import Client, Security
+
+import srgauge
+from kit import PROGRAM, ROOT, SLOW_PAIRS, dataset, free_port, listening, program, rows, started, wait_for, with_hook
+
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def cluster(tmp_path, spawn):
+    def start(protocol="tcp", env=None):
+        port, dask = free_port(), [sys.executable, "-m", "dask"]
+        address = f"{protocol}://127.0.0.1:{port}"
+        options = ["--port", port, "--protocol", protocol, "--scheduler-file", tmp_path / "scheduler.json"]
+        scheduler = spawn(*dask, "scheduler", *LOOPBACK, *options, env=env, **QUIET)
+        wait_for(lambda: listening(port))
+
+        def worker(env=env):
+            return spawn(*dask, "worker", address, *LOOPBACK, "--nthreads", 1, "--no-nanny", env=env, **QUIET)
+
+        return SimpleNamespace(address=address, scheduler=scheduler, worker=worker)
+
+    return start
+
+
+def test_workers_join_and_leave_during_a_run(tmp_path, cluster, spawn, evaluate):
+    dask, folders, log = cluster(), dataset(tmp_path, 20), tmp_path / "log"
+    slow = with_hook(tmp_path / "hook", SLOW_PAIRS.format(log=str(log), seconds=0.15))
+    driver = spawn(
+        *PROGRAM, "score", *folders, "-o", tmp_path / "run", "--scheduler-file", tmp_path / "scheduler.json", **QUIET
+    )
+    first = dask.worker(slow)
+    wait_for(lambda: len(started(log)) > 5)
+    first.kill()
+    dask.worker(slow)
+    assert driver.wait(90) == 0
+    assert len({pid for _, _, pid in started(log)}) == 2
+    expected = rows(evaluate(*folders, "embedded"))
+    assert rows(srgauge.open_run(tmp_path / "run")) == expected
+
+    with Client(dask.address, set_as_default=False) as client:
+        assert rows(srgauge.evaluate(*folders, tmp_path / "python", client=client)) == expected
+        assert client.submit(abs, -1).result() == 1  # the caller's client is left open
+
+
+def test_the_cluster_workflow_over_tls(tmp_path, cluster, command):
+    security = Security.temporary()
+    (tmp_path / "cert.pem").write_text(security.tls_ca_file)
+    (tmp_path / "key.pem").write_text(security.tls_client_key)
+    prefix = "DASK_DISTRIBUTED__COMM__"
+    settings = {f"{prefix}REQUIRE_ENCRYPTION": "True", f"{prefix}TLS__CA_FILE": str(tmp_path / "cert.pem")}
+    for role in ("CLIENT", "SCHEDULER", "WORKER"):
+        settings |= {f"{prefix}TLS__{role}__{part.upper()}": str(tmp_path / f"{part}.pem") for part in ("cert", "key")}
+    dask = cluster("tls", os.environ | settings)
+    dask.worker()
+    shutil.copytree(ROOT / "workflows", tmp_path / "workflows", ignore=shutil.ignore_patterns("out"))
+    assert command("demo").code == 0
+    job = ["run", tmp_path / "workflows/cluster.toml", "--scheduler", dask.address]
+
+    refused = program(*job, "--wait", 1)
+    assert refused.returncode == 2
+    assert "TLS" in refused.stderr
+    assert program(*job, env=os.environ | settings).returncode == 0
+    assert sum(row["map"] is not None for row in rows(srgauge.open_run(tmp_path / "workflows/out/cluster"))) == 20
+    assert (tmp_path / "workflows/out/cluster.html").exists()
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_scheduler(tmp_path, cluster, spawn, how):
+    dask, log = cluster(), tmp_path / "log"
+    dask.worker(with_hook(tmp_path / "hook", SLOW_PAIRS.format(log=str(log), seconds=0.3)))
+    with Client(dask.address, set_as_default=False) as client:
+        client.wait_for_workers(1)
+    arguments = ["score", *dataset(tmp_path, 30), "-o", tmp_path / "run"]
+    driver = spawn(*PROGRAM, *arguments, "--scheduler", dask.address, "--wait", 4, stderr=subprocess.PIPE)
+    wait_for(lambda: len(started(log)) > 3)
+    dask.scheduler.send_signal(how)
+    messages = driver.communicate(timeout=40)[1]
+    assert driver.returncode == 3
+    assert "lost the scheduler" in messages
+    assert "Traceback" not in messages
+    assert " 0 up to date" not in program(*arguments, "--dry-run").stdout
+
+
+BLIND = """
+import builtins, os
+def hiding(plain):
+    return lambda path, *rest, **options: plain(path + "-absent" if {hidden!r} in str(path) else path, *rest, **options)
+builtins.open, os.stat = hiding(builtins.open), hiding(os.stat)
+"""
+
+
+def test_clusters_that_cannot_do_the_work(tmp_path, cluster, command):
+    hr, sr = dataset(tmp_path)
+    for option, place in (("--scheduler", f"tcp://127.0.0.1:{free_port()}"), ("--scheduler-file", "absent.json")):
+        done = command("score", hr, sr, "-o", "run", option, place, "--wait", 1)
+        assert (done.code, place in done.err, (tmp_path / "run").exists()) == (2, True, False)
+
+    dask = cluster()
+    arguments = ["score", hr, sr, "-o", "run", "--scheduler", dask.address]
+    done = command(*arguments, "--wait", 1)
+    assert (done.code, "no workers" in done.err) == (3, True)
+
+    for hook, words in (
+        ("import srgauge; srgauge.__version__ = '0.0.1'", "a worker has srgauge 0.0.1"),
+        ("import sys; sys.modules['srgauge'] = None", "a worker has no usable srgauge"),
+        (BLIND.format(hidden=str(sr)), f"a worker cannot see {sr}/"),
+        (BLIND.format(hidden=str(tmp_path / "run")), "a worker cannot see the run"),
+    ):
+        worker = dask.worker(with_hook(tmp_path / "hook", hook))
+        done = command(*arguments)
+        assert (done.code, words in done.err) == (3, True), done.err
+        worker.kill()
+        worker.wait()

@@ -1,0 +1,189 @@
+"""Inputs and runs at URLs. The S3 servers are started here, on loopback."""
+
+import functools
+import http.server
+import json
+import shutil
+import subprocess
+import sys
+import threading
+import uuid
+
+import fsspec
+import numpy as np
+import pytest
+import s3fs
+import tifffile
+import zarr
+from fsspec.implementations.memory import MemoryFileSystem
+
+import srgauge
+from kit import (
+    PROGRAM,
+    SLOW_PAIRS,
+    dataset,
+    free_port,
+    image_pair,
+    listening,
+    program,
+    rows,
+    save,
+    started,
+    wait_for,
+    with_hook,
+)
+from srgauge.errors import redact
+from srgauge.storage import files
+
+SECRET = "not-a-real-secret/9f3"
+
+
+def moto(folder, port):
+    return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+
+
+def seaweed(folder, port):
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": "test", "secretKey": SECRET}],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+    options = [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=100",
+    ]
+    s3 = [
+        "-s3",
+        f"-s3.port={port}",
+        f"-s3.port.grpc={free_port()}",
+        "-s3.port.iceberg=0",
+        f"-s3.config={folder}/s3.json",
+    ]
+    return ["weed", "server", f"-dir={folder}", *options, *ports, *s3]
+
+
+@pytest.fixture(params=[moto, pytest.param(seaweed, marks=pytest.mark.system)])
+def s3(request, tmp_path_factory, monkeypatch, spawn):
+    port = free_port()
+    spawn(*request.param(tmp_path_factory.mktemp("s3"), port), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    for name, value in {
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": SECRET,
+        "ENDPOINT_URL": f"http://127.0.0.1:{port}",
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    wait_for(lambda: listening(port))
+    s3fs.S3FileSystem.clear_instance_cache()
+    system = s3fs.S3FileSystem(use_listings_cache=False)
+    system.mkdir("bucket")
+    yield system
+    s3fs.S3FileSystem.clear_instance_cache()
+
+
+def scores(run):
+    return [(row["name"], row["psnr"], row["ssim"], row["reference_hash"]) for row in rows(run)]
+
+
+def test_a_whole_life_on_s3(tmp_path, s3, evaluate, spawn, client):
+    data = tmp_path / "data"
+    hr, sr = dataset(data, 6)
+    for seed, name in enumerate(("a[1] #%", "a1 #%"), 20):
+        for folder, pixels in zip((hr, sr), image_pair(seed=seed), strict=True):
+            save(folder / f"{name}.png", pixels)
+    x, y = image_pair((300, 520))
+    zarr.create_array(hr / "big.zarr", data=x, chunks=(200, 200))
+    tifffile.imwrite(sr / "big.tif", y, tile=(128, 128), compression="zlib")
+    for path in filter(lambda path: path.is_file(), data.rglob("*")):
+        s3.pipe_file(f"bucket/{path.relative_to(data)}", path.read_bytes())
+    arguments = ["score", "s3://bucket/hr", "s3://bucket/sr", "-o", "s3://bucket/run", "--tile", 256, "--workers", 1]
+
+    log = tmp_path / "log"
+    killed = spawn(*PROGRAM, *arguments, env=with_hook(tmp_path / "hook", SLOW_PAIRS.format(log=str(log), seconds=0.5)))
+    wait_for(lambda: len(started(log)) > 2)
+    with pytest.raises(srgauge.RequestError, match="in use"):
+        srgauge.evaluate(*arguments[1:3], "s3://bucket/run")
+    killed.kill()
+    done = program(*arguments)
+    assert done.returncode == 0
+    run = srgauge.open_run("s3://bucket/run")
+    assert scores(run) == scores(evaluate(hr, sr, tile=256))
+    np.testing.assert_allclose(run.map("big")[:], srgauge.ssim_map(x, y), atol=1e-4)
+
+    srgauge.accept(run, "s3://bucket/baseline.parquet")
+    s3.pipe_file("bucket/sr/001.png", save(sr / "001.png", image_pair(seed=1, noise=30)[1]).read_bytes())
+    s3.rm_file("bucket/hr/002.png")
+    (hr / "002.png").unlink()
+    run = srgauge.evaluate(*arguments[1:3], "s3://bucket/run", client=client, tile=256)
+    assert scores(run) == scores(evaluate(hr, sr, tile=256))
+    assert srgauge.check("s3://bucket/run", "s3://bucket/baseline.parquet").exit_code == 4
+    srgauge.write_report(run, "s3://bucket/report.html", baseline="s3://bucket/baseline.parquet")
+    s3.invalidate_cache()
+    stored = s3.find("bucket/run")
+    assert {name.split("/")[2] for name in stored} == {"run.json", "scores.parquet", "maps.zarr"}
+    assert {name.split("/")[3] for name in stored if "maps.zarr" in name} == {
+        "zarr.json",
+        *run.scores["key"].to_pylist(),
+    }
+    assert not any(SECRET.encode() in s3.cat_file(name) for name in stored)
+    assert SECRET not in done.stdout + done.stderr + str(rows(run))
+
+
+def test_passing_errors_are_retried_and_lasting_ones_become_rows(tmp_path, client, monkeypatch):
+    root = f"memory://{uuid.uuid4().hex}"
+    for folder in dataset(tmp_path, 3):
+        fsspec.filesystem("memory").put(str(folder), f"{root}/{folder.name}", recursive=True)
+    failures, plain = {"sr/000.png": 2, "sr/001.png": 99}, MemoryFileSystem.cat_file
+
+    def flaky(self, path, *arguments, **options):
+        if failures.get(path[-10:], 0) > 0:
+            failures[path[-10:]] -= 1
+            raise ConnectionResetError("connection reset")
+        return plain(self, path, *arguments, **options)
+
+    monkeypatch.setattr(MemoryFileSystem, "cat_file", flaky)
+    monkeypatch.setattr(files, "_PAUSES", (0, 0, 0))
+    found = rows(srgauge.evaluate(f"{root}/hr", f"{root}/sr", f"{root}/run", client=client))
+    assert [row["status"] for row in found] == ["ok", "error", "ok"]
+    assert "connection reset" in found[1]["error"]
+
+
+def test_a_zip_file(tmp_path, evaluate):
+    folders = dataset(tmp_path / "data")
+    archive = shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data")
+    assert scores(evaluate(f"zip://hr::{archive}", f"zip://{{method}}/{{name}}.png::{archive}", "zip")) == scores(
+        evaluate(*folders)
+    )
+
+
+def test_secrets_in_urls_reach_no_run_and_no_message(tmp_path, command):
+    dataset(tmp_path, 2)
+    (tmp_path / "sr/001.png").write_bytes(b"broken")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    handler.func.log_message = lambda *_: None
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        site = f"http://me:hunter2@127.0.0.1:{server.server_port}"
+        results = [
+            command(
+                "score", f"{site}/hr/000.png?signature=hunter2", f"{site}/sr/{name}.png?signature=hunter2", "-o", name
+            )
+            for name in ("000", "001", "absent")
+        ]
+        server.shutdown()
+    results.append(command("score", "s3://key:hunter2/x@bucket/hr", "sr", "-o", "refused"))
+    assert [done.code for done in results] == [0, 3, 2, 2]
+    texts = [
+        str(results),
+        *(str(rows(srgauge.open_run(name))) + (tmp_path / name / "run.json").read_text() for name in ("000", "001")),
+    ]
+    assert "hunter2" not in "".join(texts)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:8000/a@2x.png", "s3://bucket/me@example/a?.png", "/data/a:b@c?d"])
+def test_ordinary_locations_are_not_mistaken_for_secrets(url):
+    assert redact(url) == url
