@@ -1,0 +1,40 @@
+# Copy to .github/workflows in your model's repository, beside a copy of workflows/nightly.toml.
+# Set the repository variable SRGAUGE_SOURCE to srgauge's git URL, and commit the accepted baseline.
+name: srgauge regression check
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: srgauge-nightly
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - name: Install srgauge
+        env:
+          SOURCE: ${{ vars.SRGAUGE_SOURCE }}
+        run: pip install "srgauge[s3] @ git+$SOURCE"
+      # Run your model here, so that it writes the reconstructions that the job file names.
+      - name: Score and check
+        run: srgauge run workflows/nightly.toml
+      - name: Show the verdict
+        if: ${{ !cancelled() && hashFiles('workflows/out/verdict.md') != '' }}
+        run: cat workflows/out/verdict.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v5
+        if: ${{ !cancelled() }}
+        with:
+          name: srgauge-report
+          path: |
+            workflows/out/nightly.html
+            workflows/out/verdict.xml
