@@ -36,12 +36,12 @@ def _without_clutter(found: dict[str, File]) -> dict[str, File]:
 def as_image(file: File, inside: dict[str, File] | None = None) -> File | None:
     """``file`` if it is one image, or None if it is a folder of other things.
 
-    A Zarr array gets the total size and state of its chunks.
+    A Zarr array gets the total size and state of its chunks. ``inside`` is the folder's listing, if it is at hand.
     """
     if not file.is_folder:
         return file
-    inside = files.children(file.url) if inside is None else inside
-    if ".zarray" not in inside and not any(_says_image(inside.get(name)) for name in ("zarr.json", ".zattrs")):
+    find = (lambda name: files.find(files.join(file.url, name))) if inside is None else inside.get
+    if not (find(".zarray") or _says_image(find("zarr.json")) or _says_image(find(".zattrs"))):
         return None
     parts = files.descendants(file.url)
     state = repr([(part.url[len(file.url) :], part.state) for part in parts])

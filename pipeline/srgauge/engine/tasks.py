@@ -8,6 +8,10 @@ from srgauge.errors import PairError, StorageError, redact
 from srgauge.metrics.geometry import Window
 from srgauge.storage.results import Result
 
+# Freeing one large block teaches glibc to keep blocks of that size. Otherwise it returns each image's
+# buffers to the system, and faulting them in again takes a tenth of a pair's time.
+bytes(31 << 20)
+
 
 def score_batch(context: Context, items: Sequence[Item], may_split: bool = True) -> Iterator[Outcome]:
     """Score each item, or hand back its plan if its tiles can be shared among workers."""

@@ -32,6 +32,33 @@ def shift(typer: Any, base: Any, count: Any) -> Any:
 
 
 @intrinsic
+def retype(typer: Any, base: Any, kind: Any) -> Any:
+    """The same address as a pointer to ``kind``."""
+    result = types.CPointer(kind.dtype)
+    return result(base, kind), lambda c, b, _, args: b.bitcast(args[0], c.get_value_type(result))
+
+
+@intrinsic
+def load_unaligned(typer: Any, address: Any, kind: Any) -> Any:
+    """The value at any integer address."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.inttoptr(args[0], context.get_value_type(kind.dtype).as_pointer()), align=1)
+
+    return kind.dtype(address, kind), generate
+
+
+@intrinsic
+def store_unaligned(typer: Any, address: Any, value: Any) -> Any:
+    """Put a value at any integer address."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[1], builder.inttoptr(args[0], args[1].type.as_pointer()), align=1)
+
+    return types.void(address, value), generate
+
+
+@intrinsic
 def local(typer: Any, kind: Any, count: Any) -> Any:
     """A buffer on the stack, aligned to a cache line. The compiler knows that no two of them overlap."""
 

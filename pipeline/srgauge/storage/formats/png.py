@@ -22,6 +22,7 @@ from srgauge.storage.formats.image import Blob, Image, animated, cut_short, requ
 _HEADER = struct.Struct(">4sIIBBBBB")
 _CHUNK = struct.Struct(">I4s")
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_BAND = 64  # most rows that are unfiltered together
 _MOST_INFLATION = 1032  # no deflate stream expands further
 
 
@@ -82,20 +83,21 @@ def _orientation(chunk: memoryview) -> int:
 
 @cache
 def _unfilter(pixel_bytes: int) -> Callable[[int, int, int, int], int]:
-    address = native.address("srgauge.storage.formats.png_filters", pixel_bytes)
+    address = native.address("srgauge.storage.formats.png_filters", pixel_bytes, _BAND)
     return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(address)
 
 
 def _decode(stream: bytes | memoryview, layout: Layout) -> Array:
     """Inflate into the end of one buffer, and unfilter into its start, after a row of zeros."""
     height, length = layout.height, layout.width * layout.pixel_bytes
-    buffer = np.empty(2 * length + height * (length + 1), np.uint8)  # each row starts with its filter's number
+    lead = (min(height, _BAND) + 1) * length
+    buffer = np.empty(lead + height * (length + 1) + 8, np.uint8)  # each row starts with its filter's number
     buffer[:length] = 0
-    filtered = buffer[2 * length :]
+    filtered = buffer[lead:-8]
     if len(imagecodecs.deflate_decode(stream, out=filtered)) != len(filtered):
         raise cut_short()
     start = buffer.ctypes.data
-    if _unfilter(layout.pixel_bytes)(start + 2 * length, start + length, height, length):
+    if _unfilter(layout.pixel_bytes)(start + lead, start + length, height, length):
         raise ValueError("unknown PNG filter")
     samples = buffer[length : (height + 1) * length]
     samples = samples.view(">u2").astype(np.uint16) if layout.dtype.itemsize == 2 else samples
