@@ -48,7 +48,7 @@ def cases(shape):
     yield "grey", grey, {}, wang
     yield "RGB", rgb, {}, colour
     yield "15 bands", bands, {"channel_axis": 2}, colour
-    yield "16-bit", [side.astype("u2") * 257 for side in grey], {}, wang
+    yield "16-bit", [side.astype("u2") * 257 for side in grey], {}, wang | {"data_range": 65535}
     yield "float32 RGB", [side.astype("f4") / 255 for side in rgb], {}, colour | {"data_range": 1}
     yield "float64", [side / 255 for side in grey], {}, wang | {"data_range": 1}
     yield "Fortran order", [np.asfortranarray(side) for side in grey], {}, wang

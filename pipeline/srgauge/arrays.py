@@ -5,6 +5,8 @@ is 255 for uint8, 65535 for uint16 and 1 for floats. Keywords are named as the c
 and an unknown one is refused. ``mask`` is an image that is 0 where pixels are left out.
 """
 
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
@@ -15,7 +17,7 @@ from srgauge.metrics.blocks import score_block
 from srgauge.metrics.comparison import Comparison, compare
 from srgauge.metrics.geometry import block_shape
 from srgauge.metrics.layout import Array, Held, find_axes
-from srgauge.metrics.protocols import customise, refuse_unused_scale
+from srgauge.metrics.protocols import Protocol, customise, refuse_unused_scale
 from srgauge.metrics.totals import Scores, merge
 from srgauge.options import COMPONENTS, PROTOCOLS, ArrayOptions, Option, checked, validated
 
@@ -133,12 +135,20 @@ def _hold(image: Any, side: str, channel_axis: int | None) -> Held:
     return Held(layout, layout.bounds, axes.arrange(array))
 
 
-def _prepare(
-    reference: Any, reconstruction: Any, mask: Any, name: str, components: bool, given: ArrayOptions
-) -> tuple[Comparison, list[Held]]:
+@lru_cache(maxsize=256, typed=True)
+def _settle(name: str, /, **given: Any) -> tuple[Protocol, dict[str, Any]]:
+    """Checking the options takes as long as scoring a small image, and a loop repeats the same ones."""
     options = checked(ArrayOptions, given)
     protocol = customise(validated("protocol", Option(str, "", choices=PROTOCOLS), name), options)
     refuse_unused_scale((protocol,), options["scale"])
+    return protocol, options
+
+
+def _prepare(
+    reference: Any, reconstruction: Any, mask: Any, name: str, components: bool, given: ArrayOptions
+) -> tuple[Comparison, list[Held]]:
+    cacheable = all(isinstance(value, Hashable) for value in (name, *given.values()))  # or it is refused below
+    protocol, options = (_settle if cacheable else _settle.__wrapped__)(name, **given)
     sides = {"reference": reference, "reconstruction": reconstruction}
     if mask is not None:
         sides["mask"] = mask

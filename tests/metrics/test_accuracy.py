@@ -11,12 +11,11 @@ import srgauge
 from kit import image_pair
 
 
-def assert_agrees(x, y, expected, tolerance=1e-6, **options):
+def assert_agrees(x, y, expected, **options):
     scores = srgauge.measure(x, y, **options)
     assert scores.psnr == pytest.approx(expected["psnr"], abs=1e-5)
-    assert scores.ssim == pytest.approx(expected["ssim"], abs=tolerance)
-    # Storing a map rounds it by up to 3.1e-5, and the promise for stored maps is 1e-4.
-    np.testing.assert_allclose(srgauge.ssim_map(x, y, **options), expected["map"], atol=6.5e-5, rtol=0)
+    assert scores.ssim == pytest.approx(expected["ssim"], abs=1e-6)
+    np.testing.assert_allclose(srgauge.ssim_map(x, y, **options), expected["map"], atol=1e-5, rtol=0)
 
 
 def degraded(image, how):
@@ -65,6 +64,8 @@ def test_against_scikit_image_and_opencv():
         {"sigma": 0.8, "window_size": 7},
         {"sigma": 4, "window_size": 25},
         {"window": "uniform", "window_size": 3, "covariance": "sample"},
+        {"window": "uniform", "window_size": 31, "border": "reflect"},
+        {"window": "uniform", "window_size": 17, "beta": 0.5, "mask": np.arange(70 * 150).reshape(70, 150) % 4001},
         {"k1": 0.001, "k2": 0.002},
         {"k1": 0.05, "k2": 0.1},
         {"c1": 2, "c2": 30, "c3": 5},
@@ -74,7 +75,7 @@ def test_against_scikit_image_and_opencv():
         *({"color": color} for color in ("y", "y-rounded", "luma", "luma-rounded", "ycbcr")),
         {"crop": 7, "border": "mirror"},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_every_parameter(options):
     x, y = image_pair((70, 150, 3), noise=25)
@@ -136,7 +137,7 @@ def test_flat_and_periodic_images_where_float32_is_weakest(bases, steps, period,
     rows, columns = np.mgrid[:24, :24] // period
     pattern = (columns if stripes else rows + columns) % 2
     x, y = ((base + step * pattern).clip(0, 255).astype(np.uint8) for base, step in zip(bases, steps, strict=True))
-    assert_agrees(x, y, oracle.score(x, y), tolerance=3e-5)
+    assert_agrees(x, y, oracle.score(x, y))
 
 
 shapes = st.tuples(st.integers(11, 40), st.one_of(st.integers(11, 40), st.integers(120, 270)), st.sampled_from([1, 3]))
@@ -148,7 +149,7 @@ def test_symmetry_bounds_identity_and_odd_shapes(shape, seed, noise, border, siz
     x, y = image_pair(shape, seed, noise)
     options = {"border": border, "window_size": size}
     scores = srgauge.measure(x, y, **options)
-    assert_agrees(x, y, oracle.score(x, y, **options), tolerance=3e-5, **options)
+    assert_agrees(x, y, oracle.score(x, y, **options), **options)
     assert srgauge.measure(y, x, **options) == scores
     local = srgauge.ssim_map(x, y, **options)
     assert -1 <= np.nanmin(local) <= scores.ssim + 1e-7 <= np.nanmax(local) + 2e-7 <= 1 + 2e-7

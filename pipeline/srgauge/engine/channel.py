@@ -17,6 +17,7 @@ from srgauge.errors import Interrupted
 log = logging.getLogger("srgauge")
 
 _CENSUS_EVERY = 0.5
+_OWN_PAUSE = 5
 
 
 class Channel:
@@ -32,7 +33,7 @@ class Channel:
         self._inbox: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
         self._futures: dict[object, Any] = {}
         self._said: set[str] = set()
-        self._heard = self._staffed = time.monotonic()
+        self._heard = self._staffed = self._checked = time.monotonic()
         self._closed = False
         self.slots = 0
         with self._talking():
@@ -89,6 +90,9 @@ class Channel:
 
     def _check_pulse(self) -> None:
         now = time.monotonic()
+        if now - self._checked > _OWN_PAUSE:  # this process was suspended or busy, so silence proves nothing
+            self._heard = self._staffed = now
+        self._checked = now
         if self._client.status != "running" or now - self._heard > self._wait + _CENSUS_EVERY:
             raise self._lost("it has stopped answering")
         if self._heard - self._staffed > self._wait:

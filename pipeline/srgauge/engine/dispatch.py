@@ -75,6 +75,11 @@ class Dispatcher:
             self._fill()
             yield finished
 
+    @property
+    def remaining(self) -> float:
+        """The pairs still to score, less the share of tiles that are done."""
+        return len(self._open) - sum(len(split.shares) / len(split.tiles) for split in self._splits.values())
+
     def _learn(self, rate: float) -> None:
         # Trust a faster batch at once: the first ones also pay for imports and compiling.
         self._seconds_per_weight = min(rate, (rate + self._seconds_per_weight) / 2) if self._timed else rate

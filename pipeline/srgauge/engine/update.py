@@ -23,6 +23,7 @@ from srgauge.storage.results import Result
 log = logging.getLogger("srgauge")
 
 _COMMIT_EVERY = 0.6
+_BAR = "{l_bar}{bar}| {n:.0f}/{total} [{elapsed}<{remaining}, {rate_fmt}]"
 
 
 def update(request: Request) -> Any:
@@ -85,12 +86,12 @@ def _begin(request: Request, rows: Rows, ledger: Ledger) -> None:
 def _score(dispatcher: Dispatcher, total: int, rows: Rows, ledger: Ledger) -> None:
     waiting: list[Result] = []
     due = time.monotonic() + _COMMIT_EVERY
-    with tqdm(total=total, unit="pair", disable=None, leave=False) as progress:
+    with tqdm(total=total, unit="pair", bar_format=_BAR, disable=None, leave=False) as progress:
         try:
             for finished in dispatcher:
                 for results in finished:
                     waiting += results
-                progress.update(len(finished))
+                progress.update(total - dispatcher.remaining - progress.n)
                 if waiting and time.monotonic() >= due:
                     due = time.monotonic() + _COMMIT_EVERY
                     rows.add(ledger.commit(waiting))

@@ -54,7 +54,7 @@ def score_block(
         x, y = _over_grey(x, x_alpha, x_layout, x_range), _over_grey(y, y_alpha, y_layout, y_range)
         flags.add("alpha")
 
-    block = Block(window, x, y, kept, x_range, y_range, extents[0])
+    block = Block(window, x, y, kept, x_range, y_range, extents)
     sums = run_kernel(comparison, block, core, maps, coarse=coarse, with_ssim=with_ssim)
     return Totals(*sums, *extents, frozenset(flags))
 

@@ -4,7 +4,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +13,11 @@ from srgauge.metrics.color import Plane
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.geometry import Window
 from srgauge.metrics.jit import native
-from srgauge.metrics.jit.records import BORDERS, MAX_PLANES, MAX_TAPS, ROUNDINGS, STRIP, Source, Sweep
+from srgauge.metrics.jit.records import BORDERS, RING_SIZE, ROUNDINGS, Source, Sweep
 from srgauge.metrics.layout import Array
 from srgauge.metrics.ranges import Extent
 
-# Float32 loses about 2e-7 of a square that it subtracts. These bound the ratio of such squares to SSIM's
-# denominator: at one pixel, which protects the map, and on average, which protects the score.
-_WORST_CANCELLATION = 90
-_MEAN_CANCELLATION = 1
-
+_WIDE = 17  # from this width on, a uniform window is quicker as running sums
 _ROUND_TO_14_BITS = 768.0  # float32 numbers near this are 2**-14 apart
 _NOWHERE = Window(0, 0, 0, 0)
 _thread = threading.local()
@@ -36,7 +32,7 @@ class Block(NamedTuple):
     kept: Array | None
     reference_range: float
     reconstruction_range: float
-    extent: Extent
+    extents: tuple[Extent, Extent]
 
 
 Sums = tuple[tuple[float, ...], int, tuple[float, ...], tuple[float, ...], int]
@@ -47,8 +43,8 @@ def run_kernel(
 ) -> Sums:
     """The leading fields of ``Totals`` for ``core``.
 
-    Float32 is twice as fast, so it goes first wherever it can be accurate, and the kernel reports
-    whether it was. If not, the same source does the block again in float64.
+    Float32 is twice as fast, and is used where it is accurate: with the usual formula and constants, on
+    values that keep near their range. Everything else takes float64, from the same source.
     """
     scored = core.clip(comparison.ssim_area) if with_ssim else _NOWHERE
     if maps is not None:
@@ -59,19 +55,13 @@ def run_kernel(
         return (), 0, (), (), 0
     form = _form(comparison)
 
-    def sweep(planes: tuple[Plane, ...], scored: Window, maps: Array | None, precision: str) -> list[Sweep]:
-        return _sweep(comparison, form, block, planes, core, scored, maps, precision, coarse)
-
-    narrow = block.extent.high - block.extent.low <= 1.01 * block.reference_range
-    precision = "float32" if form.suits_float32 and narrow else "float64"
-    passes = []
-    if not scored.empty:
-        passes = sweep(comparison.ssim_planes, scored, maps, precision)
-        if precision == "float32" and not all(map(_accurate, passes)):
-            passes = sweep(comparison.ssim_planes, scored, maps, "float64")
-    errors = passes
+    x, y = block.extents
+    near = x.inside(block.reference_range) and max(-y.low, y.high) <= 4 * comparison.ranges.reconstruction
+    precision = "float32" if form.suits_float32 and near else "float64"
+    sweep = partial(_sweep, comparison, form, block, core, precision, coarse)
+    errors = passes = [] if scored.empty else sweep(comparison.ssim_planes, scored, maps)
     if not passes or comparison.psnr_planes != comparison.ssim_planes:
-        errors = sweep(comparison.psnr_planes, _NOWHERE, None, precision)
+        errors = sweep(comparison.psnr_planes, _NOWHERE, None)
 
     unit = (block.reference_range / 255) ** 2 if comparison.psnr_planes[0].mix else 1
     terms = zip(*((one.luminance, one.contrast, one.structure) for one in passes), strict=True)
@@ -81,14 +71,6 @@ def run_kernel(
         tuple([one.ssim for one in passes]),
         tuple(map(math.fsum, terms)) if comparison.components else (),
         int(passes[0].windows) if passes else 0,
-    )
-
-
-def _accurate(sweep: Sweep) -> bool:
-    return bool(
-        math.isfinite(sweep.ssim)
-        and sweep.worst_cancellation <= _WORST_CANCELLATION
-        and sweep.total_cancellation <= _MEAN_CANCELLATION * sweep.windows
     )
 
 
@@ -102,6 +84,7 @@ class _Form(NamedTuple):
 
     constants: tuple[float, ...]
     general: bool
+    running: bool
     suits_float32: bool
     weights: dict[str, tuple[Array, int]]
 
@@ -118,38 +101,35 @@ def _form(comparison: Comparison) -> _Form:
     # Enlarging every variance is the same as shrinking the constants beside them.
     shrink = 1 - 1 / size**2 if protocol.covariance == "sample" else 1
     sigma = protocol.sigma if protocol.window == "gaussian" else math.inf
+    running = protocol.window == "uniform" and size >= _WIDE
     return _Form(
         (c1, c2 * shrink, c3 * shrink, *exponents, protocol.clamp),
         general,
-        not general and 6.5 <= c1 <= 1e9 and 1 <= c2 <= 1e9,
+        running,
+        not (general or running) and 1e-3 <= c1 <= 1e9 and 25 <= c2 <= 1e9,
         {precision: _weights(size, sigma, precision) for precision in ("float32", "float64")},
     )
 
 
 @cache
 def _weights(size: int, sigma: float, precision: str) -> tuple[Array, int]:
-    """The window's weights along one axis, then as many ones for the mask; and their address."""
+    """The window's weights along one axis, and their address."""
     weights = np.exp(-0.5 * ((np.arange(size) - size // 2) / sigma) ** 2)
-    weights /= weights.sum()
-    if precision == "float32":
-        # Weights that miss a sum of 1 give flat regions a variance. On this grid the sum can be exact.
-        weights = np.rint(weights * 2**25) / 2**25
-        weights[size // 2] += 1 - weights.sum()
-    table = np.concatenate([weights, np.ones(size)]).astype(precision)
+    table = (weights / weights.sum()).astype(precision)
     return table, table.ctypes.data
 
 
 def _ring() -> int:
     """The address of this thread's scratch rows, aligned to a cache line."""
     if not hasattr(_thread, "ring"):
-        _thread.buffer = np.zeros(MAX_TAPS * MAX_PLANES * STRIP + 8)
+        _thread.buffer = np.zeros(RING_SIZE + 8)
         _thread.ring = -(-_thread.buffer.ctypes.data // 64) * 64
     return int(_thread.ring)
 
 
 @cache
-def _compiled(precision: str, general: bool, masked: bool) -> Callable[[int], None]:
-    address = native.address("srgauge.metrics.jit.sweep", precision, general, masked)
+def _compiled(precision: str, general: bool, masked: bool, running: bool) -> Callable[[int], None]:
+    address = native.address("srgauge.metrics.jit.sweep", precision, general, masked, running)
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
 
 
@@ -176,12 +156,12 @@ def _sweep(
     comparison: Comparison,
     form: _Form,
     block: Block,
-    planes: tuple[Plane, ...],
     core: Window,
-    scored: Window,
-    maps: Array | None,
     precision: str,
     coarse: bool,
+    planes: tuple[Plane, ...],
+    scored: Window,
+    maps: Array | None,
 ) -> list[Sweep]:
     """One pass for each plane. The kernel sees only the cropped area, so it pads at true edges alone."""
     visible = block.window.clip(comparison.area)
@@ -197,20 +177,21 @@ def _sweep(
     if maps is not None:
         target = maps.ctypes.data, len(maps), maps.strides[0] // 4, maps.strides[1] // 4
     mask = None if block.kept is None else _source(block.kept.view(np.uint8)[:, :, None], corner, Plane(), 1, 1)
-    kernel = _compiled(precision, form.general, mask is not None)
+    kernel = _compiled(precision, form.general, mask is not None, form.running)
 
     x_range, y_range = block.reference_range, block.reconstruction_range
-    middle = 0.5 if block.extent.inside(x_range) else (block.extent.low + block.extent.high) / 2 / x_range
+    # Values far from zero are taken from their least, so that running sums of squares stay exact enough.
+    low = 0 if block.extents[0].inside(x_range) else block.extents[0].low / x_range
     sweeps = []
     for index, plane in enumerate(planes):
         peak = 255 if plane.mix else x_range
-        centre = middle * peak if middle == 0.5 or not plane.mix else middle * peak * sum(plane.mix[:3])
+        origin = low * peak * (sum(plane.mix[:3]) if plane.mix else 1)
         x = _source(block.reference, corner, plane, peak, x_range)
         y = _source(block.reconstruction, corner, plane, peak, y_range)
         last = index == len(planes) - 1
         finish = len(planes) if last else 1, _ROUND_TO_14_BITS if last and coarse else 0
         sources = ctypes.addressof(x), ctypes.addressof(y), ctypes.addressof(mask) if mask else 0
-        sweep = Sweep(*sources, *rectangles, *filtering, *target, index, *finish, centre, 255 / peak, *form.constants)
+        sweep = Sweep(*sources, *rectangles, *filtering, *target, index, *finish, origin, 255 / peak, *form.constants)
         kernel(ctypes.addressof(sweep))
         sweeps.append(sweep)
     return sweeps

@@ -96,17 +96,20 @@ class Axes(NamedTuple):
         return arranged[:, :, None] if self.channel is None else arranged
 
 
+def _stack(shape: Sequence[int]) -> PairError:
+    return PairError(f"has shape {tuple(shape)}, which is a stack, volume or animation; save each image on its own")
+
+
 def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_axis: int | None) -> Axes:
     """Find an array's axes from their names if it has them, and otherwise from ``channel_axis``."""
     roles = [_ROLES.get(str(name).lower()) for name in names or [None] * len(shape)]
-    stack = PairError(f"has shape {tuple(shape)}, which is a stack, volume or animation; save each image on its own")
     if any(role == "stack" and size > 1 for role, size in zip(roles, shape, strict=True)):
-        raise stack
+        raise _stack(shape)
     if "y" in roles and "x" in roles:
         y, x = roles.index("y"), roles.index("x")
         others = [axis for axis, size in enumerate(shape) if size > 1 and axis not in (y, x)]
         if len(others) > 1:
-            raise stack
+            raise _stack(shape)
         if not others or roles[others[0]] == "c":
             return Axes(y, x, others[0] if others else None)
     if len(shape) < 2:
@@ -114,7 +117,7 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
     if len(shape) == 2:
         return Axes(0, 1, None)
     if any(size > 1 for size in shape[:-3]):
-        raise stack
+        raise _stack(shape)
     last = list(range(len(shape)))[-3:]
     if "c" in roles[-3:]:
         channel_axis = roles[-3:].index("c")

@@ -17,7 +17,9 @@ _ALPHA_SEED = 1 << 63
 
 def _cell(values: Array, cell: Window, seed: int = 0) -> int:
     if values.dtype.kind == "f":
-        values = np.where(np.isnan(values), np.nan, values + 0)  # one NaN and one zero, of the many
+        values = values + 0  # there are two zeros and many NaN, and each must hash one way
+        if np.isnan(values.max()):
+            values[np.isnan(values)] = np.nan
     data = np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
     return xxhash.xxh3_128_intdigest(data.data, seed + (cell.top // GRID << 32) + cell.left // GRID)
 

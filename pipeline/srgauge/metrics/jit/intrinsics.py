@@ -1,4 +1,4 @@
-"""The few operations that the kernels need and Numba lacks: raw pointers and wide vectors."""
+"""The few operations that the kernels need and Numba lacks: raw pointers and calls by address."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as numba_intrinsic
-from numba.extending import models, register_model
 
 # No fast-math: sums keep their order and NaN keeps its meaning. No runtime: nothing here allocates.
 FLAGS = {"error_model": "numpy", "_nrt": False}
@@ -86,50 +85,3 @@ def call(typer: Any, address: Any, arguments: Any) -> Any:
 def reinterpret(typer: Any, value: Any, kind: Any) -> Any:
     """The bits of ``value`` as another type of the same width."""
     return kind.dtype(value, kind), lambda c, b, _, args: b.bitcast(args[0], c.get_value_type(kind.dtype))
-
-
-class Lanes(types.Type):  # type: ignore[misc]
-    """Consecutive numbers held in vector registers, as many registers as it takes."""
-
-    def __init__(self, element: Any, count: int) -> None:
-        self.element, self.count = element, count
-        super().__init__(f"Lanes({element}, {count})")
-
-
-def _lanes_model(manager: Any, lanes: Lanes) -> Any:
-    element = manager.lookup(lanes.element).get_value_type()
-    return models.PrimitiveModel(manager, lanes, ir.VectorType(element, lanes.count))
-
-
-register_model(Lanes)(_lanes_model)
-
-
-@intrinsic
-def zero_lanes(typer: Any, like: Any, count: Any) -> Any:
-    """``count`` zeros of the type that ``like`` points to."""
-    lanes = Lanes(like.dtype, count.literal_value)
-    return lanes(like, count), lambda c, b, _, args: ir.Constant(c.get_value_type(lanes), None)
-
-
-@intrinsic
-def add_weighted(typer: Any, total: Any, weight: Any, source: Any) -> Any:
-    """``total + weight * source[:count]``, lane by lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = args[0].type
-        first = builder.insert_element(ir.Constant(vector, None), args[1], ir.IntType(32)(0))
-        weights = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), total.count), None))
-        values = builder.load(builder.bitcast(args[2], vector.as_pointer()), align=1)
-        return builder.fadd(args[0], builder.fmul(weights, values, flags=["contract"]), flags=["contract"])
-
-    return total(total, total.element, source), generate
-
-
-@intrinsic
-def store_lanes(typer: Any, target: Any, lanes: Any) -> Any:
-    """``target[:count] = lanes``."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[1], builder.bitcast(args[0], args[1].type.as_pointer()), align=1)
-
-    return types.void(target, lanes), generate

@@ -34,7 +34,7 @@ def address(module: str, *variant: object) -> int:
 
     ``build`` returns a plain function and its Numba signature.
     """
-    name = xxhash.xxh3_128_hexdigest(repr((_source_hash(module), variant, _processor())).encode())
+    name = xxhash.xxh3_128_hexdigest(repr((_source_hash(module), variant, processor())).encode())
     with _lock:
         if name not in _libraries:
             code = _cached(name) or _store(name, _compile(module, variant))
@@ -57,7 +57,7 @@ def _source_hash(module: str) -> str:
 
 
 @cache
-def _processor() -> tuple[str, str, str]:
+def processor() -> tuple[str, str, str]:
     """Triple, name and features. Numba's own variables select another processor, as they do for Numba."""
     name = os.environ.get("NUMBA_CPU_NAME")
     features = os.environ.get("NUMBA_CPU_FEATURES", "" if name else llvm.get_host_cpu_features().flatten())
@@ -108,7 +108,7 @@ def _compile(module: str, variant: tuple[object, ...]) -> bytes:
             value.name = _ENTRY
         elif not value.is_declaration:
             value.linkage = "internal"
-    triple, name, features = _processor()
+    triple, name, features = processor()
     machine = llvm.Target.from_triple(triple).create_target_machine(name, features, opt=3, reloc="pic")
     # Numba's wrapper reports exceptions through Numba's own runtime. These functions raise none, and
     # once they are internal the optimiser can see that and drop the calls.

@@ -7,7 +7,9 @@ STRIP = 128
 """Columns filtered at a time. The ring of an 11-row window then stays in the first-level cache."""
 
 MAX_TAPS = 255
-MAX_PLANES = 6
+RING_SIZE = (MAX_TAPS + 1) * 6 * STRIP
+"""Numbers in the scratch ring: six moments for each row of a window, and for their running total."""
+
 BORDERS = {"valid": 0, "nearest": 0, "reflect": 1, "mirror": 2}
 ROUNDINGS = {None: 0, "half-up": 1, "half-even": 2}
 
@@ -42,9 +44,8 @@ class Sweep(ctypes.Structure):
         *_fields(ctypes.c_int64, "maps map_count map_stride map_row_stride accumulate"),
         # What the stored sum is divided by, and a number whose addition rounds it.
         *_fields(ctypes.c_double, "map_divisor map_rounder"),
-        # Samples are centred, then multiplied by `norm` to a range of 255, which the constants assume.
-        *_fields(ctypes.c_double, "centre norm c1 c2 c3 alpha beta gamma clamp"),
-        # Results: sums over the core, and two measures of how much float32 may have lost.
+        # Samples are taken from `origin`, then multiplied by `norm` to a range of 255, which the constants assume.
+        *_fields(ctypes.c_double, "origin norm c1 c2 c3 alpha beta gamma clamp"),
+        # Results: sums over the core.
         *_fields(ctypes.c_double, "squared_error pixels windows ssim luminance contrast structure"),
-        *_fields(ctypes.c_double, "worst_cancellation total_cancellation"),
     )

@@ -110,12 +110,15 @@ def open_avif(blob: Blob, channel_axis: int | None) -> Image:
 
 def open_bmp(blob: Blob, channel_axis: int | None) -> Image:
     header = BmpImagePlugin.BmpImageFile(blob.open())
-    require_holdable(_layout(header))
+    _layout(header)  # a vast size is refused before a short file is
     decoder, _, offset, arguments = header.tile[0]
     assert isinstance(arguments, tuple)
     if offset + (header.height * arguments[1] - 3 if decoder == "raw" else header.height) > blob.size:
         raise cut_short()
-    return _through_pillow(header, "bmp")
+    image = _through_pillow(header, "bmp")
+    if decoder == "raw" and arguments[0] == "BGR":  # the usual kind, which imagecodecs reads faster
+        return image._replace(read=lambda window: imagecodecs.bmp_decode(blob.all()))
+    return image
 
 
 def open_gif(blob: Blob, channel_axis: int | None) -> Image:
