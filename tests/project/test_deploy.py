@@ -1,0 +1,132 @@
+"""Each deployment file, checked by its own tool. Slurm is really run, on one node and on loopback."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+import srgauge
+from kit import ROOT, free_port, wait_for
+from srgauge.cli.parser import build_parser
+
+DEPLOY = ROOT / "deploy"
+system = pytest.mark.system
+
+
+def succeeds(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def commands(node):
+    """Every container command in a YAML document."""
+    if isinstance(node, dict):
+        yield from [node["command"]] if "command" in node else commands(list(node.values()))
+    elif isinstance(node, list):
+        for child in node:
+            yield from commands(child)
+
+
+def test_container_commands_are_ones_that_the_programs_accept():
+    from distributed.cli import dask_scheduler, dask_worker
+
+    found = [one for path in DEPLOY.rglob("*.yaml") for one in commands(list(yaml.safe_load_all(path.read_text())))]
+    assert len(found) == 7
+    for name, *arguments in found:
+        if name == "srgauge":
+            build_parser()[0].parse_args(arguments)
+        else:
+            program = {"scheduler": dask_scheduler, "worker": dask_worker}[arguments[0]].main
+            assert program.make_context(name, arguments[1:]).params["preload_argv"] == ()  # where unknown options land
+
+
+@system
+def test_kubernetes():
+    validator = Path(sys.executable).with_name("kubernetes-validate")
+    assert succeeds(validator, "--strict", *DEPLOY.glob("kubernetes/*.yaml")).count("Validated against") == 6
+
+
+@system
+def test_compose():
+    resolved = succeeds("docker-compose", "-f", DEPLOY / "compose.yaml", "config", env=os.environ | {"DATA": "/srv"})
+    assert [service.get("ports") for service in yaml.safe_load(resolved)["services"].values()] == [None] * 3
+
+
+@system
+def test_github_workflow():
+    succeeds("actionlint", DEPLOY / "github/srgauge-nightly.yml")
+
+
+@system
+def test_systemd_units(tmp_path):
+    for unit in DEPLOY.glob("systemd/*"):
+        (tmp_path / unit.name).write_text(
+            unit.read_text().replace("/opt/srgauge/bin", str(Path(sys.executable).parent))
+        )
+    assert "srgauge-nightly" not in succeeds("systemd-analyze", "verify", *tmp_path.iterdir())
+
+
+@system
+def test_dockerfile():
+    succeeds(Path(sys.executable).with_name("hadolint"), DEPLOY / "Dockerfile")
+
+
+@pytest.fixture
+def slurm(tmp_path, spawn):
+    """The environment of a Slurm cluster of this one machine."""
+    host, user, munge = socket.gethostname().partition(".")[0], getpass.getuser(), tmp_path / "munge.socket"
+    (tmp_path / "munge.key").write_bytes(os.urandom(64))
+    (tmp_path / "munge.key").chmod(0o600)
+    places = [f"--{kind}-file={tmp_path}/munge.{kind}" for kind in ("key", "pid", "seed")]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    spawn("munged", "--foreground", "--force", f"--socket={munge}", *places, **quiet)
+    wait_for(munge.exists)
+    (tmp_path / "slurm.conf").write_text(f"""
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmctldPort={free_port()}
+SlurmdPort={free_port()}
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={munge}
+StateSaveLocation={tmp_path}/state
+SlurmdSpoolDir={tmp_path}/spool
+SlurmctldPidFile={tmp_path}/slurmctld.pid
+SlurmdPidFile={tmp_path}/slurmd.pid
+SlurmctldLogFile={tmp_path}/slurmctld.log
+SlurmdLogFile={tmp_path}/slurmd.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4096
+PartitionName=all Nodes=ALL Default=YES
+""")
+    environment = os.environ | {"SLURM_CONF": str(tmp_path / "slurm.conf")}
+    for daemon in ("slurmctld", "slurmd"):
+        spawn(daemon, "-D", env=environment, **quiet)
+    wait_for(lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True).stdout)
+    yield environment
+    subprocess.run(["scancel", "--user", user], env=environment, check=False)
+
+
+@system
+def test_the_cluster_workflow_on_slurm(tmp_path, slurm, command):
+    assert command("demo").code == 0
+    job = (
+        shutil.copytree(ROOT / "workflows", tmp_path / "workflows", ignore=shutil.ignore_patterns("out"))
+        / "cluster.toml"
+    )
+    succeeds(sys.executable, DEPLOY / "slurm/run_job.py", job, "--jobs", 2, "--cores", 1, "--gigabytes", 1, env=slurm)
+    on_slurm, embedded = (srgauge.open_run(folder).scores["ssim"] for folder in ("workflows/out/cluster", "demo-run"))
+    assert on_slurm == embedded
+    assert any("tls://127.0.0.1" in log.read_text() for log in (tmp_path / "slurm-logs").glob("*.err"))
