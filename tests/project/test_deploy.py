@@ -3,11 +3,11 @@
 import getpass
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -50,7 +50,7 @@ def test_container_commands_are_ones_that_the_programs_accept():
 @system
 def test_kubernetes():
     validator = Path(sys.executable).with_name("kubernetes-validate")
-    assert succeeds(validator, "--strict", *DEPLOY.glob("kubernetes/*.yaml")).count("Validated against") == 6
+    assert succeeds(validator, "--strict", *DEPLOY.glob("kubernetes/*.yaml")).count("passed for resource") == 6
 
 
 @system
@@ -81,7 +81,7 @@ def test_dockerfile():
 @pytest.fixture
 def slurm(tmp_path, spawn):
     """The environment of a Slurm cluster of this one machine."""
-    host, user, munge = socket.gethostname().partition(".")[0], getpass.getuser(), tmp_path / "munge.socket"
+    host, user, munge = "localhost", getpass.getuser(), tmp_path / "munge.socket"
     (tmp_path / "munge.key").write_bytes(os.urandom(64))
     (tmp_path / "munge.key").chmod(0o600)
     places = [f"--{kind}-file={tmp_path}/munge.{kind}" for kind in ("key", "pid", "seed")]
@@ -112,9 +112,13 @@ NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=4096
 PartitionName=all Nodes=ALL Default=YES
 """)
     environment = os.environ | {"SLURM_CONF": str(tmp_path / "slurm.conf")}
-    for daemon in ("slurmctld", "slurmd"):
-        spawn(daemon, "-D", env=environment, **quiet)
+    # Slurm listens at the address of its host name, so the daemons get a host name that is loopback.
+    renamed = ["unshare", "--uts", "sh", "-c", f'hostname {host} && exec "$0" -D']
+    daemons = [spawn(*renamed, daemon, env=environment, **quiet) for daemon in ("slurmctld", "slurmd")]
     wait_for(lambda: "idle" in subprocess.run(["sinfo"], env=environment, capture_output=True, text=True).stdout)
+    assert {link.laddr.ip for daemon in daemons for link in psutil.Process(daemon.pid).net_connections()} == {
+        "127.0.0.1"
+    }
     yield environment
     subprocess.run(["scancel", "--user", user], env=environment, check=False)
 

@@ -239,7 +239,7 @@ def test_alpha_is_laid_over_mid_grey(tmp_path, evaluate, tile):
         ("a.jpg", {"subsampling": 0}, "jpeg", "4:4:4"),
         ("a.jpg", {"subsampling": 1, "progressive": True}, "jpeg", "4:2:2"),
         ("a.jpg", {}, "jpeg", "4:2:0"),
-        ("a.webp", {"exif": b"Exif\0\0II*\0\x08\0\0\0\0\0"}, "webp", "4:2:0"),
+        ("a.webp", {"exif": Image.Exif().tobytes()}, "webp", "4:2:0"),
         ("a.avif", {"speed": 10}, "avif", "4:2:0"),
         ("a.avif", {"speed": 10, "subsampling": "4:4:4"}, "avif", "4:4:4"),
         ("a.tif", {"compression": "jpeg"}, "tiff-jpeg", None),

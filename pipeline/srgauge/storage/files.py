@@ -12,12 +12,14 @@ import stat
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from srgauge.errors import RequestError, StorageError, redact
 from srgauge.options import PathLike
 
+_AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)
 _PASSING = {errno.EIO, errno.EAGAIN, errno.ESTALE, errno.ETIMEDOUT, errno.EINTR, errno.EBUSY}
 _FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
@@ -240,14 +242,24 @@ def write(url: str, data: bytes | memoryview, *, scratch: str | None = None, dur
         system.mv(partial, path)
 
 
+def for_each(operation: Callable[[str], object], urls: list[str], at_once: int = _AT_ONCE) -> None:
+    """Several at a time, since each is mostly a wait for the store."""
+    if len(urls) < 2 * at_once:
+        for url in urls:
+            operation(url)
+    else:
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(operation, urls))
+
+
 @retried("remove")
 def remove(url: str) -> None:
     """Remove a file, or a folder and all that it holds, if it is there. Links are not followed."""
     with contextlib.suppress(FileNotFoundError):
         if not is_local(url):
             system, path = filesystem(url)
-            for name in system.find(path):  # rm would treat the path as a glob
-                system.rm_file(name)
+            names = system.find(path)  # rm would treat the path as a glob
+            for_each(system.rm_file, names, at_once=_AT_ONCE if system.async_impl else 1)
             if not system.async_impl:
                 for name in sorted(system.find(path, withdirs=True), reverse=True):
                     system.rmdir(name)

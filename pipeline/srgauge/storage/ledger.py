@@ -23,14 +23,15 @@ RECORD = "run.json"
 ENCODED = "encoded"
 LOCK = "_srgauge.lock"
 _WORK = "_srgauge"
+_UNFINISHED = f"{_WORK}/unfinished"
 _OUR_NAME = re.compile(r"[0-9a-f]{32}(\.(jpg|webp|avif))?")
 _PARTIAL = re.compile(r"_[0-9a-f]{32}\.partial")
 
 
 def unfinished(run: str) -> bool:
     """Whether an update of the run is in progress, or stopped before its end."""
-    names = files.children(run)
-    return LOCK in names or _WORK in names
+    # Files, not the folder: some object stores keep a folder after its last file has gone.
+    return any(files.find(files.join(run, name)) for name in (LOCK, _UNFINISHED))
 
 
 def read_record(run: str) -> dict[str, Any] | None:
@@ -64,7 +65,7 @@ class Ledger:
         """This command's own folder. Workers that cannot see it are elsewhere, or have been superseded."""
 
     def mark_unfinished(self) -> None:
-        files.write(files.join(self._work, "unfinished"), b"")
+        files.write(files.join(self.run, _UNFINISHED), b"")
 
     def committed(self) -> Any:
         """Every result recorded so far, oldest first."""
@@ -113,9 +114,8 @@ class Ledger:
         ):
             if wanted is not None:
                 keep = set(wanted)
-                for name, file in files.children(files.join(self.run, folder)).items():
-                    if name not in keep and _OUR_NAME.fullmatch(name):
-                        remove(file.url)
+                found = files.children(files.join(self.run, folder))
+                files.for_each(remove, [found[name].url for name in found.keys() - keep if _OUR_NAME.fullmatch(name)])
 
     def finish(self) -> None:
         for name, file in files.children(self.run).items():
