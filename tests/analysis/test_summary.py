@@ -1,13 +1,14 @@
 import csv
 import io
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from kit import dataset, image_pair, rows, save
+from kit import dataset, image_pair, program, rows, save
 from srgauge.analysis.summary import summarize
 
 METHODS = ("good", 3), ("poor", 9)
@@ -70,6 +71,12 @@ def test_several_runs_are_never_blended(tmp_path, evaluate):
         ("monday", "net", 2),
         ("urban", "net", 3),
     ]
+
+
+def test_an_ascii_locale(tmp_path, evaluate):
+    hr, sr = dataset(tmp_path, 1)
+    evaluate(hr, {"caf\u00e9": sr})
+    assert "caf\\xe9" in program("summary", tmp_path / "run", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_names_stay_text_and_json_is_valid(tmp_path, evaluate, command):

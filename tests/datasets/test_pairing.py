@@ -193,7 +193,7 @@ FILES = "hr/a.png hr/b.png sr/00001_a.png sr/00002_b.png"
         CLEAN.replace(",", " , "),
         "sep=;\nMy pairs;;\n\n" + CLEAN.replace(",", ";").replace("reference", "Reference").replace("\n", ";\n;;;\n"),
         CLEAN.replace(",4,", ",4.0,").replace(",2,", ",x2,"),
-        CLEAN.replace("/", "\\"),
+        CLEAN.replace("/", "\\").replace(",4,", ",4E+00,"),
     ],
 )
 def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(pairs, tmp_path, text):
@@ -212,6 +212,7 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(pairs, tmp_path, t
     [
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (b"a,b\n1,2\n", "no header"),
+        (b"reference,reconstruction,method\na,b,EDSR\nc,d,edsr\n", "'EDSR' and 'edsr'"),
         (b"reference,reconstruction\n", "no pairs"),
         (b"reference,reconstruction,psnr\na,b,1\n", "writes itself"),
         (b"reference,reconstruction\na,b,c\n", "row 2 has more cells"),

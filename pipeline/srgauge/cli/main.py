@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import logging
 import os
 import signal
@@ -65,6 +66,8 @@ def main(argv: Sequence[str]) -> int:
 def run() -> NoReturn:
     """The entry point. It owns the process, so it may tune it and leave it abruptly."""
     arguments = _parse(sys.argv[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a scheduled job may have an ASCII locale
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose threads slow start-up
     gc.set_threshold(200_000, 20, 20)  # imports and listings make many objects and little garbage
     # Libraries' failures reach users as our messages. Their own logs hold tracebacks, and may hold secrets.

@@ -1,9 +1,10 @@
 """Read a table that lists the pairs: CSV, TSV or Parquet."""
 
+import contextlib
 import csv
 import io
 import os
-import re
+import unicodedata
 from collections import Counter
 from functools import cache
 from typing import Any
@@ -16,8 +17,8 @@ from srgauge.storage.files import File
 
 MAX_BYTES = 2 << 30
 _REQUIRED = ("reference", "reconstruction")
-_KNOWN = (*_REQUIRED, "name", "method", "dataset", "scale", "group", "mask")
-_SCALE = re.compile(r"[x\N{MULTIPLICATION SIGN}]?0*([1-9]\d{0,2})([.,]0*)?x?", re.IGNORECASE)
+_LABELS = ("name", "method", "dataset", "group")
+_KNOWN = (*_REQUIRED, *_LABELS, "scale", "mask")
 _HEADER_LINES = 50
 
 Row = dict[str, Any]
@@ -39,6 +40,7 @@ def read_manifest(source: Source) -> list[Pair]:
 
     finder = _Finder(files.parent(url))
     pairs = [_pair(row, f"{url}, row {number}", source, finder) for number, row in rows]
+    _refuse_lookalikes(pairs, url)
     return _with_default_names(pairs)
 
 
@@ -115,15 +117,33 @@ class _Finder:
         return image or File(url), image is not None
 
 
+def _scale(text: str, where: str) -> int:
+    with contextlib.suppress(ValueError):
+        number = float(text.lower().strip("x\N{MULTIPLICATION SIGN}").replace(",", "."))
+        if number.is_integer() and 1 <= number <= 1024:
+            return int(number)
+    raise RequestError(f"{where} has the scale {text!r}; write a whole number, such as 4")
+
+
+def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
+    """A method typed two ways would be split in two, and each mean would lack images."""
+    for column in ("method", "dataset"):
+        seen: dict[str, str] = {}
+        for text in dict.fromkeys(filter(None, (getattr(pair, column) for pair in pairs))):
+            plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+            if (other := seen.setdefault(plain, text)) != text:
+                raise RequestError(
+                    f"{url} has the {column}s {other!r} and {text!r}; spell them alike, or further apart"
+                )
+
+
 def _pair(row: Row, where: str, source: Source, finder: _Finder) -> Pair:
     known = {name: None if row.get(name) is None else str(row[name]).strip() or None for name in _KNOWN}
     if not known["reference"]:
         raise RequestError(f"{where} has no reference; fill it in, or remove the row")
-    scale = source.scale
-    if known["scale"]:
-        if not (number := _SCALE.fullmatch(known["scale"])):
-            raise RequestError(f"{where} has the scale {known['scale']!r}; write a whole number, such as 4")
-        scale = int(number[1])
+    for name in _LABELS:  # macOS writes an accent as a character of its own
+        known[name] = known[name] and unicodedata.normalize("NFC", str(known[name]))
+    scale = _scale(known["scale"], where) if known["scale"] else source.scale
 
     found: dict[str, File] = {}
     problem = None if known["reconstruction"] else ("missing", f"{where} names no reconstruction; fill it in")

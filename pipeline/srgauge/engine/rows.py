@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from srgauge.datasets.pairing import list_pairs
+from srgauge.datasets.pairs import label
 from srgauge.engine.request import Request
 from srgauge.engine.work import Item, Wanted, row_keys, settings_digest
 from srgauge.errors import RequestError, redact
@@ -25,9 +26,13 @@ class Rows:
     def __init__(self, request: Request) -> None:
         self._request, self._protocols = request, request.settings.protocols
         self.pairs = list_pairs(request.sources, request.run, files.join(request.run, ENCODED))
-        for scale in {pair.scale for pair in self.pairs}:
-            for protocol in self._protocols:
-                crop_of(protocol, scale)
+        unscaled = [pair for pair in self.pairs if pair.scale is None and not pair.problem]
+        try:
+            for protocol in self._protocols if unscaled else ():
+                crop_of(protocol, None)
+        except RequestError as error:
+            which = f"{label(*unscaled[0][:5])} has no scale, but " * any(pair.scale for pair in self.pairs)
+            raise RequestError(f"{which}{error}") from None
         digests = [settings_digest(request.settings, protocol) for protocol in self._protocols]
         self._keys = [key for pair in self.pairs for key in row_keys(pair, digests)]
         self._tables: list[Any] = []
