@@ -16,7 +16,7 @@ from srgauge.errors import PairError
 from srgauge.metrics.blocks import score_block
 from srgauge.metrics.comparison import Comparison, compare
 from srgauge.metrics.geometry import block_shape
-from srgauge.metrics.layout import Array, Held, find_axes
+from srgauge.metrics.layout import Array, Axes, Held, Layout, find_axes
 from srgauge.metrics.protocols import Protocol, customise, refuse_unused_scale
 from srgauge.metrics.totals import Scores, merge
 from srgauge.options import COMPONENTS, PROTOCOLS, ArrayOptions, Option, checked, validated
@@ -119,6 +119,14 @@ def _is_lazy(array: object) -> bool:
     return type(array).__module__.startswith("dask")
 
 
+@lru_cache(maxsize=256)
+def _describe(
+    shape: tuple[int, ...], dtype: np.dtype[Any], names: Any, channel_axis: int | None
+) -> tuple[Axes, Layout]:
+    axes = find_axes(shape, names, channel_axis)
+    return axes, axes.layout(shape, dtype)
+
+
 def _hold(image: Any, side: str, channel_axis: int | None) -> Held:
     names = getattr(image, "dims", None)  # xarray names its axes
     array = image if names is None else image.data
@@ -128,8 +136,7 @@ def _hold(image: Any, side: str, channel_axis: int | None) -> Held:
         raise PairError(f"the {side} is a Pillow image in mode {image.mode}; pass image.convert('RGB')")
     array = array if _is_lazy(array) else np.asarray(array)
     try:
-        axes = find_axes(array.shape, names, channel_axis)
-        layout = axes.layout(array.shape, array.dtype)
+        axes, layout = _describe(array.shape, array.dtype, names, channel_axis)
     except PairError as error:
         raise PairError(f"the {side} {error}") from None
     return Held(layout, layout.bounds, axes.arrange(array))

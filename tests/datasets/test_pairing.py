@@ -142,6 +142,11 @@ def test_method_names_are_told_apart(pairs):
     assert [pair.method for pair in pairs("x/p.png x/q.png", "hr/a.png", ["x/p.png", "x/q.png"])] == ["p", "q"]
 
 
+def test_files_from_a_wildcard_are_one_method(pairs):
+    found = pairs("hr/a.png hr/b.png sr/a_x4.png sr/b_x4.png sr/b_x2.png", "hr", ["sr/a_x4.png", "sr/b_x4.png"])
+    assert ([pair.method for pair in found], partners(found)) == (["sr", "sr"], ["a_x4.png", "b_x4.png"])
+
+
 def test_odd_names_and_links_are_scored(tmp_path, evaluate):
     names = [
         "a b.c",

@@ -97,7 +97,7 @@ def grid(run: Run, protocol: str) -> Grid:
 
 LEGEND = (
     f"Budgets and sizes reached are in bits per pixel. A file is near its budget if it uses {NEAR:.0%} to 100% of it. "
-    "Means are over the images on which every compared codec came near."
+    "Means are over the images on which every compared codec came near, which may differ between budgets."
 )
 
 

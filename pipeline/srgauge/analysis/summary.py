@@ -128,7 +128,9 @@ def summarize(runs: Sequence[Run], *, average: str = "image", worst: int = 3) ->
             psnr_min=_least(psnr),
             ssim_min=_least(ssim),
             flags={name: int(mask.sum()) for name, mask in marks.items() if mask.any()},
-            worst=table.select(("group", "name", "psnr", "ssim")).take(lowest[status["ok"][lowest]]).to_pylist(),
+            worst=table.select(("group", "name", "psnr", "ssim"))
+            .take(lowest[np.isfinite(values["psnr"][lowest])])
+            .to_pylist(),
         )
         cells.append(cell)
         rivals.setdefault((cell.protocol, cell.column), []).append((cell, rows[status["ok"][rows]]))

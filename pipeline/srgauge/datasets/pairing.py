@@ -100,6 +100,8 @@ def _pair(source: Source, reference: Entry, labels: Labels, method: str, reconst
 def _matches(source: Source, references: Listing, skip: frozenset[str]) -> Iterator[Pair]:
     known = {entry.name.rpartition("/")[2] for entry in references.entries}
     listings = [expand(location, "reconstruction", skip, known) for location in source.reconstructions]
+    if references.kind != "file" and not source.methods:
+        listings = _gather_files(listings)
     by_labels = defaultdict(list)
     for entry in references.entries:
         by_labels[entry.labels._replace(group=None)].append(entry)
@@ -140,6 +142,16 @@ def _matches(source: Source, references: Listing, skip: frozenset[str]) -> Itera
             "no method has reconstructions for these references, so they are not scored: %s",
             examples(unseen, 10),
         )
+
+
+def _gather_files(listings: list[Listing]) -> list[Listing]:
+    """Files of one folder, as a shell's wildcard gives them, are the outputs of one method."""
+    folders = defaultdict(list)
+    for listing in listings:
+        if listing.kind == "file":
+            folders[listing.folder] += listing.entries
+    gathered = [Listing(folder, "folder", folder, entries) for folder, entries in folders.items()]
+    return [listing for listing in listings if listing.kind != "file"] + gathered
 
 
 def _sample(listing: Listing) -> str:

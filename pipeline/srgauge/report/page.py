@@ -151,13 +151,15 @@ def _history_charts(url: str) -> Iterator[charts.Lines]:
         else "%H:%M:%S"
     )
     start = days.min(initial=np.inf)
+    # As in a check, a lone method is the same method whatever it was called that night.
+    lone = len(np.unique(codes(table, ("time", "method")))) == len(np.unique(days))
     for metric, title in _METRICS.items():
         values = numbers(table, metric)
         series = {
-            label(one["dataset"], one["method"], one["scale"], f"[{one['protocol']}]"): [
+            label(one["dataset"], one.get("method"), one["scale"], f"[{one['protocol']}]"): [
                 (days[row] - start, values[row]) for row in rows[-_MOST_CHECKS:]
             ]
-            for one, rows in list(partition(table, SERIES))[:_MOST_SERIES]
+            for one, rows in list(partition(table, SERIES[:-1] if lone else SERIES))[:_MOST_SERIES]
         }
         chart = charts.lines(
             f"Mean {title}",
