@@ -234,7 +234,7 @@ def test_a_dry_run_shows_the_work_and_writes_nothing(tmp_path, command):
     assert (done.code, contents(tmp_path)) == (0, before)
     assert f"{hr}/001.png <- {sr}/001.png" in done.out
     assert "3 to score, 0 up to date, 1 missing" in done.out
-    assert "Maps: 3, about 60.0kB in 9 files" in done.out
+    assert "Maps: 3, about 51.0kB in 9 files" in done.out
     command("score", hr, sr, "-o", "run")
     assert sum(path.is_file() for path in (tmp_path / "run/maps.zarr").glob("*/**/*")) == 9
     assert "0 to score, 3 up to date" in command("score", hr, sr, "-o", "run", "--dry-run").out

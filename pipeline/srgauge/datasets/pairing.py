@@ -146,7 +146,7 @@ def _matches(source: Source, references: Listing, skip: frozenset[str]) -> Itera
 
 def _gather_files(listings: list[Listing]) -> list[Listing]:
     """Files of one folder, as a shell's wildcard gives them, are the outputs of one method."""
-    folders = defaultdict(list)
+    folders: dict[str, list[Entry]] = defaultdict(list)
     for listing in listings:
         if listing.kind == "file":
             folders[listing.folder] += listing.entries

@@ -9,7 +9,7 @@ import pyarrow as pa
 from srgauge.datasets.pairing import list_pairs
 from srgauge.datasets.pairs import label
 from srgauge.engine.request import Request
-from srgauge.engine.work import Item, Wanted, row_keys, settings_digest
+from srgauge.engine.work import Item, Wanted, row_keys, settings_digest, weigh
 from srgauge.errors import RequestError, redact
 from srgauge.metrics.comparison import crop_of
 from srgauge.storage import files, tables
@@ -69,14 +69,13 @@ class Rows:
         return chosen
 
     def to_do(self) -> list[Item]:
-        """Rows with no result. If there are none, or all maps are wanted, also rows that lack their map."""
-        every_map, step = self._request.worst is None, len(self._protocols)
-        unmapped = self.wanted_maps() - self.mapped if every_map else set()
-        return self._items(step, every_map, unmapped) or (
-            self._items(step, True, self.wanted_maps() - self.mapped) if self._request.worst else []
-        )
+        """The rows that lack a result or a wanted map. The worst are known only once every row has a result."""
+        if self._request.worst is not None and (unscored := self._items(False, set())):
+            return unscored
+        return [] if self._request.worst == 0 else self._items(True, self.wanted_maps() - self.mapped)
 
-    def _items(self, step: int, with_map: bool, unmapped: set[str]) -> list[Item]:
+    def _items(self, with_map: bool, unmapped: set[str]) -> list[Item]:
+        step = len(self._protocols)
         items = []
         for number, pair in enumerate(self.pairs):
             if pair.problem is None:
@@ -85,7 +84,7 @@ class Rows:
                     Wanted(index, key, with_map) for index, key in keys if key not in self._place or key in unmapped
                 ]
                 if wanted:
-                    items.append(Item(number, pair, tuple(wanted)))
+                    items.append(Item(number, pair, tuple(wanted), weigh(pair)))
         return items
 
     def table(self) -> Any:

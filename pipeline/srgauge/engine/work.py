@@ -32,18 +32,12 @@ class Wanted(NamedTuple):
 
 
 class Item(NamedTuple):
-    """A pair and the rows wanted from it. ``number`` tells items apart within a command."""
+    """A pair and the rows wanted from it. ``number`` tells items apart, and ``weight`` is from ``weigh``."""
 
     number: int
     pair: Pair
     wanted: tuple[Wanted, ...]
-
-    @property
-    def weight(self) -> int:
-        """A guess at the work, in bytes to decode."""
-        pair = self.pair
-        work = pair.reference.size + (pair.reconstruction.size if pair.reconstruction else 0) + 30_000
-        return 50 * work if pair.budget else work
+    weight: int = 0
 
     def failed(self, error: str) -> list[Result]:
         return [Result(wanted.key, "error", error) for wanted in self.wanted]
@@ -75,6 +69,12 @@ class Outcome(NamedTuple):
     number: int
     answer: list[Result] | Plan | Share
     barred: str | None = None
+
+
+def weigh(pair: Pair) -> int:
+    """A guess at a pair's work, in bytes to decode."""
+    work = pair.reference.size + (pair.reconstruction.size if pair.reconstruction else 0) + 30_000
+    return 50 * work if pair.budget else work
 
 
 def settings_digest(settings: Settings, protocol: Protocol) -> str:

@@ -16,7 +16,7 @@ from srgauge.options import COMPONENTS
 from srgauge.storage import files
 
 MAPS = "maps.zarr"
-BYTES_PER_PIXEL = 2.0
+BYTES_PER_PIXEL = 1.7
 """The usual size of a stored map, for estimates."""
 
 _LEVEL = 1
@@ -57,11 +57,11 @@ class MapWriter(NamedTuple):
         """``values`` is float32 ``(term, y, x)`` in the shape of a whole chunk, even at the image's edge."""
         name = f"c.{core.top // self.chunk[0]}.{core.left // self.chunk[1]}"
         for term, plane in zip(self.terms, values, strict=True):
-            data = imagecodecs.blosc_encode(plane, _LEVEL, compressor="lz4", shuffle=1, typesize=4, numthreads=1)
+            data = imagecodecs.blosc_encode(plane, _LEVEL, compressor="lz4", shuffle=2, typesize=4, numthreads=1)
             self._write(f"{term}/{name}", data)
 
     def write_metadata(self, shape: tuple[int, int], attributes: dict[str, object]) -> None:
-        blosc = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "typesize": 4, "blocksize": 0}
+        blosc = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "bitshuffle", "typesize": 4, "blocksize": 0}
         array = {
             "zarr_format": 3,
             "node_type": "array",

@@ -1,7 +1,7 @@
 """PNG. Gamma and colour profiles are never applied.
 
 Decoding PNG is most of the time in a typical job. So the plain kinds that models write go through
-libdeflate and a compiled unfilter, which together are twice as fast as libpng. Palettes, low depths,
+ISA-L's inflate and a compiled unfilter, which together are twice as fast as libpng. Palettes, low depths,
 transparent colours and interlacing go to libpng.
 """
 
@@ -12,6 +12,7 @@ from functools import cache
 
 import imagecodecs
 import numpy as np
+from isal import igzip_lib, isal_zlib
 
 from srgauge.errors import PairError
 from srgauge.metrics.geometry import Window
@@ -22,7 +23,8 @@ from srgauge.storage.formats.image import Blob, Image, animated, cut_short, requ
 _HEADER = struct.Struct(">4sIIBBBBB")
 _CHUNK = struct.Struct(">I4s")
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
-_BAND = 64  # most rows that are unfiltered together
+_SLAB = 600_000
+_SPARE = 8
 _MOST_INFLATION = 1032  # no deflate stream expands further
 
 
@@ -65,7 +67,7 @@ def _chunks(data: bytes) -> tuple[list[memoryview], dict[bytes, memoryview]]:
         else:
             extras[name] = view[start + 8 : stop]
             checksum = int.from_bytes(view[stop : stop + 4])
-            if name in (b"IHDR", b"PLTE", b"tRNS") and imagecodecs.deflate_crc32(view[start + 4 : stop]) != checksum:
+            if name in (b"IHDR", b"PLTE", b"tRNS") and isal_zlib.crc32(view[start + 4 : stop]) != checksum:
                 raise PairError(f"is damaged (bad checksum in {name.decode()}); copy or save it again")
         start = stop + 4
     return stream, extras
@@ -82,23 +84,28 @@ def _orientation(chunk: memoryview) -> int:
 
 
 @cache
-def _unfilter(pixel_bytes: int) -> Callable[[int, int, int, int], int]:
-    address = native.address("srgauge.storage.formats.png_filters", pixel_bytes, _BAND)
-    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(address)
+def _unfilter(pixel_bytes: int) -> Callable[[bytes, int, int, int], int]:
+    address = native.address("srgauge.storage.formats.png_filters", pixel_bytes)
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, *[ctypes.c_int64] * 3)(address)
 
 
 def _decode(stream: bytes | memoryview, layout: Layout) -> Array:
-    """Inflate into the end of one buffer, and unfilter into its start, after a row of zeros."""
+    """Inflate and unfilter a few rows at a time, so that they stay in the cache between the two."""
     height, length = layout.height, layout.width * layout.pixel_bytes
-    lead = (min(height, _BAND) + 1) * length
-    buffer = np.empty(lead + height * (length + 1) + 8, np.uint8)  # each row starts with its filter's number
-    buffer[:length] = 0
-    filtered = buffer[lead:-8]
-    if len(imagecodecs.deflate_decode(stream, out=filtered)) != len(filtered):
-        raise cut_short()
-    start = buffer.ctypes.data
-    if _unfilter(layout.pixel_bytes)(start + lead, start + length, height, length):
-        raise ValueError("unknown PNG filter")
-    samples = buffer[length : (height + 1) * length]
+    buffer = np.empty(_SPARE + (height + 1) * length, np.uint8)
+    buffer[: _SPARE + length] = 0  # the row above the first
+    target, unfilter = buffer.ctypes.data + _SPARE + length, _unfilter(layout.pixel_bytes)
+    inflater, step = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB), max(_SLAB // length, 32)
+    for top in range(0, height, step):
+        rows = min(step, height - top)
+        size = rows * (length + 1)  # each row starts with its filter's number
+        filtered = b"" if inflater.eof else inflater.decompress(b"" if top else stream, size)
+        if len(filtered) < size:
+            raise cut_short()
+        if unfilter(filtered, target + top * length, rows, length):
+            raise ValueError("unknown PNG filter")
+    if not inflater.eof and (inflater.decompress(b"", 1) or not inflater.eof):  # the checksum comes last
+        raise ValueError("the pixel stream does not end where the image does")
+    samples = buffer[_SPARE + length :]
     samples = samples.view(">u2").astype(np.uint16) if layout.dtype.itemsize == 2 else samples
     return samples.reshape(height, layout.width, -1)

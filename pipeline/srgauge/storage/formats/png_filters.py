@@ -31,14 +31,19 @@ def _predict(kind: Any, left: Any, up: Any, corner: Any) -> Any:
     return np.int16(0) if kind == 0 else guess
 
 
-def build(size: int, band: int) -> Any:
+def build(size: int) -> Any:
     """An unfilter for pixels of ``size`` bytes. It returns 1 if a row names no filter, and otherwise 0.
 
-    A row of zeros must precede the target, and 8 spare bytes follow the source. The source may lie in the
-    target's buffer, ``band`` rows or more further on.
+    The finished row above, or a row of zeros, must precede the target. Two bytes before that row and one
+    before the source are read and ignored.
     """
     slot = 1 << (size - 1).bit_length()  # a pixel moves as one machine word
-    word, lanes = numba.from_dtype(np.dtype(f"u{slot}")), min(_DIAGONAL // slot, band)
+    word, lanes = numba.from_dtype(np.dtype(f"u{slot}")), _DIAGONAL // slot
+
+    @inline
+    def pixel_at(address: int) -> Any:
+        """The word ends with the pixel, so that nothing after the source's end is touched."""
+        return load_unaligned(address + size - slot, word) >> np.uint8(8 * (slot - size))
 
     @inline
     def undo_row(source: Any, row: Any, length: int) -> None:
@@ -70,11 +75,9 @@ def build(size: int, band: int) -> Any:
             for lane in range(rows + 1):
                 source = filtered + (lane - 1) * (length + 1) + 1 if lane else target - length
                 for step in range(min(lane - start, _STEPS)):
-                    words[step * (_DIAGONAL // slot) + lane] = 0
+                    words[step * lanes + lane] = 0
                 for step in range(max(lane - start, 0), min(width + lane - start, _STEPS)):
-                    words[step * (_DIAGONAL // slot) + lane] = load_unaligned(
-                        source + (start + step - lane) * size, word
-                    )
+                    words[step * lanes + lane] = pixel_at(source + (start + step - lane) * size)
             for step in range(min(width + rows - start, _STEPS)):
                 now = shift(diagonals, step * _DIAGONAL)
                 for byte in range(_DIAGONAL):
@@ -83,7 +86,7 @@ def build(size: int, band: int) -> Any:
             for lane in range(1, rows + 1):
                 row, last = target + (lane - 1) * length, width - 1 + lane - start
                 for step in range(max(lane - start, 0), min(last, _STEPS)):
-                    store_unaligned(row + (start + step - lane) * size, words[step * (_DIAGONAL // slot) + lane])
+                    store_unaligned(row + (start + step - lane) * size, words[step * lanes + lane])
                 if 0 <= last < _STEPS:  # a whole word here would spill into the next row
                     for byte in range(size):
                         pointer(row, types.uint8)[length - size + byte] = diagonals[
