@@ -64,6 +64,8 @@ def test_layouts_that_need_nothing(pairs, tmp_path, references, reconstructions)
         ("hr/0801.png sr/0001.png", "no names match"),
         ("hr/img_001.png sr/img_002.png", "no names match"),
         ("hr/1.png hr/2.png sr/11.png sr/12.png", "no names match"),
+        ("hr/4.png sr/7_x4.png", "no names match"),
+        ("hr/4.png sr/bird_x4.png", "no names match"),
         ("hr/cat.png sr/dog.png", "no names match"),
         ("hr/photo_cat.png sr/photo_dog.png", "no names match"),
         ("hr/cat.png hr/dog.png sr/catalog.png", "no names match"),

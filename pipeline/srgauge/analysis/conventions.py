@@ -134,10 +134,8 @@ def explain(
     scored = plain.filter(equals(plain, "status", "ok"))
     if not len(scored):
         raise RequestError(plain["error"][0].as_py())
-    sizes = {name: numbers(scored, name) for name in ("height", "width", "reference_height", "reference_width")}
-    excess = max((sizes[f"reference_{side}"] - sizes[side]).max() for side in ("height", "width"))
-    if excess >= _MOST_TRIM and not given["align"]:
-        raise RequestError(f"the images' sizes differ by {excess:.0f} pixels; check the pairs, or give --align")
+    if not given["align"]:
+        _refuse_more_than_a_trim(scored)
 
     tried = [
         one
@@ -148,6 +146,16 @@ def explain(
     matches = [one for one in tried if quoted and _agrees(one, quoted)]
     nearest = sorted(tried, key=lambda one: _distance(one, quoted))[:_SHOWN] if quoted and not matches else []
     return Explanation(quoted, tried, matches, nearest, len(plain) - len(scored))
+
+
+def _refuse_more_than_a_trim(rows: Any) -> None:
+    height, width = numbers(rows, "height"), numbers(rows, "width")
+    cut = np.maximum(numbers(rows, "reference_height") - height, numbers(rows, "reference_width") - width)
+    pixels = np.rint(8 * numbers(rows, "reconstruction_bytes") / numbers(rows, "reconstruction_bpp"))
+    for row in np.flatnonzero((cut >= _MOST_TRIM) | (pixels > height * width)):
+        raise RequestError(
+            f"{rows['reconstruction'][row]} does not have its reference's size; check the pair, or give --align"
+        )
 
 
 def _digits(metric: str, value: str | float) -> Decimal:

@@ -94,8 +94,10 @@ def match_by_rule(
 
 
 def _convincing_alone(affixes: Affixes, path: str) -> bool:
-    """One match is no evidence for a rule that cuts through a word, as ``cat`` in ``catalog``."""
+    """One match is no evidence for a rule that finds ``cat`` in ``catalog``, or ``4`` in ``0801_x4``."""
     name = path.rpartition("/")[2]
+    if name[len(affixes.prefix)].isdigit() and re.search(r"\d|(\b|_)x$", affixes.prefix):
+        return False
     after = _between_words(name, len(name) - len(affixes.suffix)) or re.match(r"x\d", affixes.suffix)
     return bool(after) and _between_words(name, len(affixes.prefix))
 
