@@ -23,38 +23,43 @@ MOMENTS = 6 * STRIP
 
 def _pass(real: Any, general: bool, masked: bool, down: bool) -> Any:
     """One direction of a weighted window, over ``taps`` runs that start at run ``first`` and wrap round."""
-    count = (1024 if "+avx512f" in native.processor()[2] else 512) // real.bitwidth  # two registers
+    count = (1024 if "+avx512f" in native.processor()[2] else 256) // real.bitwidth  # bits that spill no register
     stride, d_plane, gap_plane = (MOMENTS, MEAN_D, GAPS) if down else (1, SAMPLE_D, SAMPLE_GAP)
 
     @inline
+    def run_at(source: Any, at: int, centre_s: Any, centre_d: Any) -> Any:
+        """One run's s and d from the centre's, and their second moments about it."""
+        s, d = lanes.load(source, at, count) - centre_s, lanes.load(source, at + d_plane, count) - centre_d
+        square_s, square_d, product = s * s, d * d, s * d
+        if down:
+            square_s += lanes.load(source, at + VAR_S, count)
+            square_d += lanes.load(source, at + VAR_D, count)
+            product += lanes.load(source, at + COVARIANCE, count)
+        return s, d, square_s, square_d, product, lanes.load(source, at + gap_plane, count)
+
+    @inline
     def weigh(source: Any, first: int, taps: int, weights: Any, out: Any, width: int) -> None:
-        middle = first + taps // 2
-        middle = (middle if middle < taps else middle - taps) * stride
+        radius = taps // 2
+        middle = (first + radius if first + radius < taps else first + radius - taps) * stride
         for x in range(0, width, count):
             centre_s, centre_d = lanes.load(source, middle + x, count), lanes.load(source, middle + d_plane + x, count)
-            mean_s = mean_d = var_s = var_d = covariance = gaps = lanes.repeat(real(0), count)
-            run = first
-            for tap in range(taps):
-                at, weight = run * stride + x, lanes.repeat(weights[tap], count)
-                s, d = lanes.load(source, at, count) - centre_s, lanes.load(source, at + d_plane, count) - centre_d
-                if down:
-                    mean_s, mean_d = mean_s + weight * s, mean_d + weight * d
-                    var_s += weight * (s * s + lanes.load(source, at + VAR_S, count))
-                    var_d += weight * (d * d + lanes.load(source, at + VAR_D, count))
-                else:
-                    weighted_s, weighted_d = weight * s, weight * d
-                    mean_s, mean_d = mean_s + weighted_s, mean_d + weighted_d
-                    var_s, var_d = var_s + weighted_s * s, var_d + weighted_d * d
-                if general:
-                    covariance += weight * (s * d + lanes.load(source, at + COVARIANCE, count) if down else s * d)
-                if masked:
-                    gaps += lanes.load(source, at + gap_plane, count)
-                run = run + 1 if run + 1 < taps else 0
+            mean_s, mean_d, var_s, var_d, covariance, gaps = run_at(source, middle + x, centre_s, centre_d)
+            weight = lanes.repeat(weights[radius], count)
+            var_s, var_d, covariance = weight * var_s, weight * var_d, weight * covariance
+            early, late = first, first - 1 if first else taps - 1
+            for tap in range(radius):  # the window is symmetric, so runs share their weight in pairs
+                one = run_at(source, early * stride + x, centre_s, centre_d)
+                other = run_at(source, late * stride + x, centre_s, centre_d)
+                weight = lanes.repeat(weights[tap], count)
+                mean_s, mean_d = mean_s + weight * (one[0] + other[0]), mean_d + weight * (one[1] + other[1])
+                var_s, var_d = var_s + weight * (one[2] + other[2]), var_d + weight * (one[3] + other[3])
+                covariance, gaps = covariance + weight * (one[4] + other[4]), gaps + one[5] + other[5]
+                early, late = early + 1 if early + 1 < taps else 0, late - 1 if late else taps - 1
             lanes.store(out, MEAN_S + x, centre_s + mean_s)
             lanes.store(out, MEAN_D + x, centre_d + mean_d)
             lanes.store(out, VAR_S + x, var_s - mean_s * mean_s)
             lanes.store(out, VAR_D + x, var_d - mean_d * mean_d)
-            if general:
+            if general:  # what is not stored is never computed
                 lanes.store(out, COVARIANCE + x, covariance - mean_s * mean_d)
             if masked:
                 lanes.store(out, GAPS + x, gaps)
