@@ -45,7 +45,13 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> File | None:
         return None
     parts = files.descendants(file.url)
     state = repr([(part.url[len(file.url) :], part.state) for part in parts])
-    return File(file.url, sum(part.size for part in parts), xxhash.xxh3_128_hexdigest(state.encode()), True)
+    return File(
+        file.url,
+        size=sum(part.size for part in parts),
+        state=xxhash.xxh3_128_hexdigest(state.encode()),
+        is_folder=True,
+        modified=max((part.modified for part in parts if part.modified is not None), default=None),
+    )
 
 
 def _says_image(metadata: File | None) -> bool:

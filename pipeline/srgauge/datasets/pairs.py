@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from srgauge.quantities import DataRange
 from srgauge.storage.files import File
 
 
@@ -28,7 +29,7 @@ class Pair(NamedTuple):
     """A reference and a reconstruction. The first five fields identify it in a run.
 
     ``problem`` is the status and error of a pair that cannot be scored, such as a missing one.
-    ``extras`` holds a manifest's own columns.
+    ``extras`` holds a manifest's own columns, and ``data_range`` the range that it gives this pair.
     """
 
     dataset: str | None
@@ -42,6 +43,7 @@ class Pair(NamedTuple):
     problem: tuple[str, str] | None = None
     budget: tuple[str, float] | None = None
     extras: dict[str, Any] | None = None
+    data_range: DataRange | None = None
 
 
 def label(dataset: str | None, method: str | None, scale: int | None, *rest: str | None) -> str:

@@ -26,7 +26,8 @@ _ROLES = {
 class Layout(NamedTuple):
     """Size and sample type. ``channels`` leaves out alpha, which is stored last.
 
-    ``alpha`` is None, "straight" or "premultiplied". ``peak`` is white, where a file declares it.
+    ``alpha`` is None, "straight" or "premultiplied". ``alpha_in_doubt`` says that it may be a band of data
+    instead, as a TIFF's fourth sample may. ``peak`` is white, where a file declares it.
     """
 
     height: int
@@ -35,6 +36,7 @@ class Layout(NamedTuple):
     dtype: np.dtype[Any]
     alpha: str | None = None
     peak: float | None = None
+    alpha_in_doubt: bool = False
 
     @property
     def bounds(self) -> Window:
@@ -70,6 +72,9 @@ class Pixels(typing.Protocol):
     def layout(self) -> Layout: ...
 
     def read(self, window: Window) -> Array: ...
+
+    def valid(self, window: Window) -> Array | None:
+        """Boolean ``(y, x)``, false where the image declares that it has no data. None if it has data throughout."""
 
 
 class Axes(NamedTuple):
@@ -139,3 +144,6 @@ class Held(NamedTuple):
 
     def read(self, window: Window) -> Array:
         return self.array if window == self.window else self.array[window.within(self.window)]
+
+    def valid(self, window: Window) -> Array | None:
+        return None

@@ -31,12 +31,16 @@ T = TypeVar("T")
 
 
 class File(NamedTuple):
-    """A file or folder as it was listed. ``state`` changes whenever its contents may have."""
+    """A file or folder as it was listed. ``state`` changes whenever its contents may have.
+
+    ``modified`` is when it was last written, in microseconds since 1970, if its store says.
+    """
 
     url: str
     size: int = 0
     state: str = ""
     is_folder: bool = False
+    modified: int | None = None
 
 
 def is_local(url: str) -> bool:
@@ -134,7 +138,7 @@ def _local_file(path: str) -> File:
     info = os.stat(path)
     # Unlike mtime, ctime cannot be set back. The inode tells apart files that were swapped by rename.
     state = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
-    return File(path, info.st_size, state, stat.S_ISDIR(info.st_mode))
+    return File(path, info.st_size, state, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1000)
 
 
 def _remote_file(url: str, info: dict[str, Any]) -> File:

@@ -78,6 +78,10 @@ class Reader:
             self._held = held = Held(layout, fetched, pixels)
         return held.read(window)
 
+    def valid(self, window: Window) -> Array | None:
+        """Boolean ``(y, x)``, false where the file declares that it has no data. None if it has data throughout."""
+        return None
+
     def _explain(self, error: Exception) -> Exception:
         if isinstance(error, StorageError):
             return error
