@@ -41,8 +41,11 @@ class Interrupted(SrgaugeError, RuntimeError):
 
 
 class StorageError(SrgaugeError):
-    """A file could not be read or written. ``barred`` means absent or forbidden, so retrying cannot help."""
+    """A file could not be read or written.
 
-    def __init__(self, message: str, url: str = "", barred: bool = False) -> None:
+    ``barred`` means absent or forbidden, so retrying cannot help. ``full`` means that the disk or the quota is.
+    """
+
+    def __init__(self, message: str, url: str = "", barred: bool = False, full: bool = False) -> None:
         super().__init__(message)
-        self.url, self.barred = url, barred
+        self.url, self.barred, self.full = url, barred, full

@@ -8,85 +8,32 @@ import contextlib
 import errno
 import os
 import shutil
-import stat
 import time
-import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from srgauge.errors import RequestError, StorageError, redact
-from srgauge.options import PathLike
+from srgauge.errors import StorageError, redact
+from srgauge.storage import disk
+from srgauge.storage.paths import absolute as absolute
+from srgauge.storage.paths import basename as basename
+from srgauge.storage.paths import is_local as is_local
+from srgauge.storage.paths import join as join
+from srgauge.storage.paths import parent as parent
+from srgauge.storage.versions import File as File
+from srgauge.storage.versions import local_file, remote_file
 
 _AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)
 _PASSING = {errno.EIO, errno.EAGAIN, errno.ESTALE, errno.ETIMEDOUT, errno.EINTR, errno.EBUSY}
-_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-# What a store may say about the version of an object, most telling first.
-_VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "CRC", "mtime", "LastModified", "modify", "created")
+_FULL = {errno.ENOSPC, errno.EDQUOT}
+_NO_ROOM = {*_FULL, errno.EFBIG}
+# On these, rmdir refuses a folder that holds anything. Elsewhere it may remove a whole tree, or a bucket.
+_CAREFUL_RMDIR = {"file", "ftp", "memory", "sftp", "smb"}
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-
-class File(NamedTuple):
-    """A file or folder as it was listed. ``state`` changes whenever its contents may have.
-
-    ``modified`` is when it was last written, in microseconds since 1970, if its store says.
-    """
-
-    url: str
-    size: int = 0
-    state: str = ""
-    is_folder: bool = False
-    modified: int | None = None
-
-
-def is_local(url: str) -> bool:
-    return "://" not in url
-
-
-def absolute(location: PathLike, base: str = "") -> str:
-    """A location as an absolute path or a URL. A relative one starts at the folder ``base``."""
-    text = os.fspath(location).removeprefix("file://")
-    if not text:
-        raise RequestError("a location is empty; give a path or a URL")
-    if not is_local(text):
-        if text.startswith(("s3://", "gs://", "gcs://")) and redact(text) != text:
-            raise RequestError(f"{text} holds credentials; put them in the environment or a profile instead")
-        return text.rstrip("/")
-    text = os.path.expanduser(text)
-    if is_local(base) or os.path.isabs(text):
-        return os.path.abspath(os.path.join(base, text))
-    for part in text.split("/"):
-        base = parent(base) if part == ".." else base if part in (".", "") else join(base, part)
-    return base
-
-
-def _split_chain(url: str) -> tuple[str, str]:
-    """In ``zip://a/b::s3://c/d.zip`` the path that grows and shrinks is the first one."""
-    if is_local(url):
-        return url, ""
-    path, link, container = url.partition("::")
-    return path, link + container
-
-
-def join(folder: str, name: str) -> str:
-    path, container = _split_chain(folder)
-    return f"{path}{'' if path.endswith('/') else '/'}{name}{container}"
-
-
-def parent(url: str) -> str:
-    if is_local(url):
-        return os.path.dirname(url)
-    path, container = _split_chain(url)
-    scheme, _, rest = path.partition("://")
-    return f"{scheme}://{rest.rpartition('/')[0]}{container}"
-
-
-def basename(url: str) -> str:
-    return _split_chain(redact(url))[0].rpartition("/")[2]
 
 
 def filesystem(url: str) -> tuple[Any, str]:
@@ -118,9 +65,9 @@ def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[
                     number = getattr(error, "errno", None)
                     barred = isinstance(error, FileNotFoundError | PermissionError)
                     barred = barred or "credentials" in type(error).__name__.lower()
-                    passing = number in _PASSING if is_local(url) else not barred and number not in _FULL
+                    passing = number in _PASSING if is_local(url) else not barred and number not in _NO_ROOM
                     if not passing or (pause := next(pauses, None)) is None:
-                        raise StorageError(f"cannot {verb} {url}: {_reason(error)}", url, barred) from None
+                        raise _failure(verb, url, error, barred=barred) from None
                 time.sleep(pause)
 
         return attempt
@@ -128,23 +75,13 @@ def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[
     return decorate
 
 
-def _reason(error: Exception) -> str:
+def _failure(verb: str, url: str, error: Exception, *, barred: bool = False) -> StorageError:
     if isinstance(error, FileNotFoundError):
-        return "it does not exist"
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
-
-
-def _local_file(path: str) -> File:
-    info = os.stat(path)
-    # Unlike mtime, ctime cannot be set back. The inode tells apart files that were swapped by rename.
-    state = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
-    return File(path, info.st_size, state, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1000)
-
-
-def _remote_file(url: str, info: dict[str, Any]) -> File:
-    # A store that tells nothing of versions gets a state that never recurs, so its pairs are always rescored.
-    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), None) or uuid.uuid4().hex
-    return File(url, info.get("size") or 0, f"{info.get('size')}:{version}", info["type"] == "directory")
+        reason = "it does not exist"
+    else:
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    full = getattr(error, "errno", None) in _FULL
+    return StorageError(f"cannot {verb} {url}: {reason}", url, barred=barred, full=full)
 
 
 @retried("find")
@@ -152,9 +89,9 @@ def find(url: str) -> File | None:
     """The file or folder at ``url``, or None."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if is_local(url):
-            return _local_file(url)
+            return local_file(url)
         system, path = filesystem(url)
-        return _remote_file(url, system.info(path))
+        return remote_file(url, system.info(path))
     return None
 
 
@@ -167,7 +104,7 @@ def children(folder: str) -> dict[str, File]:
             prefix = os.path.join(folder, "")
             for name in os.listdir(folder):
                 try:
-                    found[name] = _local_file(prefix + name)
+                    found[name] = local_file(prefix + name)
                 except OSError:  # a broken link is still listed, so that its pair gets a row
                     found[name] = File(prefix + name)
         else:
@@ -175,7 +112,7 @@ def children(folder: str) -> dict[str, File]:
             for info in system.ls(path, detail=True):
                 if info["name"].strip("/") != path.strip("/"):
                     name = info["name"].rstrip("/").rpartition("/")[2]
-                    found[name] = _remote_file(join(folder, name), info)
+                    found[name] = remote_file(join(folder, name), info)
     return found
 
 
@@ -184,10 +121,10 @@ def descendants(folder: str) -> list[File]:
     """Every file below a folder, in order."""
     if is_local(folder):
         walk = os.walk(folder, followlinks=True)
-        return sorted(_local_file(os.path.join(root, name)) for root, _, names in walk for name in names)
+        return sorted(local_file(os.path.join(root, name)) for root, _, names in walk for name in names)
     system, path = filesystem(folder)
     listed = system.find(path, detail=True).items()
-    return sorted(_remote_file(join(folder, name[len(path) :].lstrip("/")), info) for name, info in listed)
+    return sorted(remote_file(join(folder, name[len(path) :].lstrip("/")), info) for name, info in listed)
 
 
 @retried("read")
@@ -218,32 +155,49 @@ def read_ranges(url: str, ranges: list[tuple[int, int]]) -> list[bytes]:
 def write(url: str, data: bytes | memoryview, *, scratch: str | None = None, durable: bool = False) -> None:
     """Write a whole file in one step: a reader sees the old one or the new one.
 
-    The data waits in the folder ``scratch``, or else beside the file. ``durable`` survives a power cut.
+    The data waits in the folder ``scratch``, or else beside the file. On a local disk, ``durable`` survives a
+    power cut, follows a symbolic link, and keeps the old file's permissions and owner.
     """
     if is_local(url):
-        partial = os.path.join(scratch or os.path.dirname(url), f"_{uuid.uuid4().hex}.partial")
-        try:
-            if not os.path.isdir(os.path.dirname(url)):
-                os.makedirs(os.path.dirname(url), exist_ok=True)
-            with open(partial, "wb") as file:
-                file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            os.replace(partial, url)
-        except BaseException:
-            with contextlib.suppress(OSError):
-                os.unlink(partial)
-            raise
+        replace = disk.replace_durably if durable else disk.replace
+        replace(url, data, scratch)
         return
     system, path = filesystem(url)
     if system.async_impl or "memory" in system.protocol:  # an object appears whole or not at all
         system.pipe_file(path, bytes(data))
     else:
-        partial = f"{path.rpartition('/')[0]}/_{uuid.uuid4().hex}.partial"
+        partial = f"{path.rpartition('/')[0]}/{disk.partial_name()}"
         system.makedirs(path.rpartition("/")[0], exist_ok=True)
         system.pipe_file(partial, bytes(data))
         system.mv(partial, path)
+
+
+def write_through(url: str, data: bytes | memoryview) -> None:
+    """Write an output that the user named, in place, so that links, pipes, devices and permissions stay."""
+    if not is_local(url):
+        write(url, data)
+        return
+    try:  # never retried, since a pipe would get its first bytes twice
+        disk.write_in_place(url, data)
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) and disk.standard_output_at(url):
+            raise  # as print would
+        raise _failure("write", url, error, barred=isinstance(error, PermissionError)) from None
+
+
+def is_stream(url: str) -> bool:
+    """Whether this is a local pipe, device or socket, or this process's standard output or error."""
+    return is_local(url) and disk.is_stream(url)
+
+
+def same_file(a: str, b: str) -> bool:
+    """Whether two locations are one file or folder, or would be once it is written."""
+    if not (is_local(a) and is_local(b)):
+        return redact(a) == redact(b)
+    try:
+        return os.path.samefile(a, b)
+    except OSError:
+        return os.path.realpath(a) == os.path.realpath(b)
 
 
 def for_each(operation: Callable[[str], object], urls: list[str], at_once: int = _AT_ONCE) -> None:
@@ -271,3 +225,15 @@ def remove(url: str) -> None:
             shutil.rmtree(url)
         else:
             os.unlink(url)
+
+
+def remove_if_empty(folder: str) -> None:
+    """Remove a folder if it holds nothing. The store decides that in the same step, so no content is ever lost."""
+    with contextlib.suppress(Exception):  # each store has its own way to say that it is not empty
+        if is_local(folder):
+            os.rmdir(folder)
+            return
+        system, path = filesystem(folder)
+        protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+        if _CAREFUL_RMDIR.intersection(protocols):
+            system.rmdir(path)

@@ -1,0 +1,118 @@
+"""Writing on a local filesystem: in one step, durably, or in place. Failures are plain ``OSError``."""
+
+import contextlib
+import errno
+import os
+import stat
+import sys
+import uuid
+
+_STANDARD_OUTPUTS = (1, 2)
+_CANNOT_SYNC = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EACCES, errno.EPERM, errno.EBADF, errno.EROFS}
+
+
+def partial_name() -> str:
+    """A name for a file that is still being written."""
+    return f"_{uuid.uuid4().hex}.partial"
+
+
+def make_parent(path: str) -> None:
+    if not os.path.isdir(os.path.dirname(path)):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+
+
+def replace(path: str, data: bytes | memoryview, scratch: str | None) -> None:
+    """Put a new file at ``path`` in one step. It waits in the folder ``scratch``, or else beside its place."""
+    partial = os.path.join(scratch or os.path.dirname(path), partial_name())
+    try:
+        make_parent(path)
+        with open(partial, "wb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
+        raise
+
+
+def replace_durably(path: str, data: bytes | memoryview, scratch: str | None) -> None:
+    """As ``replace``, but it survives a power cut, follows a link, and keeps the old file's owner and permissions."""
+    if is_stream(path):
+        write_in_place(path, data)
+        return
+    if os.path.islink(path):
+        path, scratch = os.path.realpath(path), None  # the link may lead to another filesystem
+    partial = os.path.join(scratch or os.path.dirname(path), partial_name())
+    try:
+        make_parent(path)
+        with open(partial, "wb") as file:
+            _copy_access(source=path, target=partial)  # before the data, which may be private
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(partial)
+        raise
+    sync_folder(os.path.dirname(path))
+
+
+def _copy_access(*, source: str, target: str) -> None:
+    """As far as this user and this filesystem allow."""
+    try:
+        old = os.stat(source)
+    except FileNotFoundError:
+        return
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):
+            os.chown(target, uid=-1, gid=old.st_gid)
+        with contextlib.suppress(OSError):
+            os.chown(target, uid=old.st_uid, gid=-1)
+    with contextlib.suppress(OSError):
+        os.chmod(target, stat.S_IMODE(old.st_mode))
+
+
+def sync_folder(folder: str) -> None:
+    """Flush a folder's names to the disk, unless its filesystem has no way to."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
+
+
+def write_in_place(path: str, data: bytes | memoryview) -> None:
+    """Write as a shell's ``>`` would, or, to a standard stream, after what has been printed."""
+    descriptor = standard_output_at(path)
+    if descriptor is None:
+        make_parent(path)
+        with open(path, "wb") as file:
+            file.write(data)
+        return
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    with open(descriptor, "wb", closefd=False) as file:  # opening the path again would empty a redirected stream
+        file.write(data)
+
+
+def standard_output_at(path: str) -> int | None:
+    """The descriptor of this process's standard output or error, if the path leads to one."""
+    for descriptor in _STANDARD_OUTPUTS:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def is_stream(path: str) -> bool:
+    """Whether the path leads to a pipe, a device, a socket or a standard stream."""
+    try:
+        mode = os.stat(path).st_mode
+    except OSError:
+        return False
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)) or standard_output_at(path) is not None

@@ -1,0 +1,75 @@
+"""What a store says about a file: its size, its version and when it was written."""
+
+import contextlib
+import os
+import stat
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+# Each store has its own words. The most telling come first.
+_VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "CRC", "blob_id")
+_TIME_KEYS = ("LastModified", "updated", "last_modified", "mtime", "modify", "created")
+_NO_VERSION = "?"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class File(NamedTuple):
+    """A file or folder as it was listed. ``state`` changes whenever its contents may have.
+
+    If its store reports no version, ``state`` starts with "?" and never recurs, so its pairs are always rescored.
+    ``modified`` is when it was last written, in microseconds since 1970, if its store says.
+    """
+
+    url: str
+    size: int = 0
+    state: str = ""
+    is_folder: bool = False
+    modified: int | None = None
+
+    @property
+    def versioned(self) -> bool:
+        """Whether comparing ``state`` with a later one can show that the file is unchanged."""
+        return not self.state.startswith(_NO_VERSION)
+
+
+def local_file(path: str) -> File:
+    info = os.stat(path)
+    # Unlike mtime, ctime cannot be set back. The inode tells apart files that were swapped by rename.
+    state = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
+    return File(path, info.st_size, state, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1000)
+
+
+def remote_file(url: str, info: Mapping[str, Any]) -> File:
+    """From an entry of fsspec's ``info`` or ``ls``."""
+    modified = _modified(info)
+    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), modified)
+    return File(
+        url=url,
+        size=info.get("size") or 0,
+        state=f"{info.get('size')}:{version}" if version else f"{_NO_VERSION}{uuid.uuid4().hex}",
+        is_folder=info["type"] == "directory",
+        modified=modified,
+    )
+
+
+def _modified(info: Mapping[str, Any]) -> int | None:
+    for key in _TIME_KEYS:
+        if info.get(key) and (moment := _moment(info[key])):
+            if key == "LastModified":  # S3 may list milliseconds, but gives whole seconds for one object
+                moment = moment.replace(microsecond=0)
+            return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    return None
+
+
+def _moment(value: object) -> datetime | None:
+    with contextlib.suppress(ValueError, OverflowError, OSError):
+        if isinstance(value, datetime):
+            return value
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value, UTC)
+        if isinstance(value, str):
+            is_ftp = value[:14].isdigit()  # as in 20240131235959
+            return datetime.fromisoformat(f"{value[:8]}T{value[8:]}" if is_ftp else value)
+    return None
