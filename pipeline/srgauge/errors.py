@@ -1,15 +1,6 @@
 """The failures that srgauge explains. Any other exception is a bug."""
 
-import re
-
-# A password may hold a slash, so "host:8000/a@2x.png" has to be told from "user:pass/word@host".
-_USER_INFO = re.compile(r"(?<=://)(?:[^/:@\s]*:(?!\d+/)[^@\s]*|[^/\s]*)@(?:[^/@\s]*@)*")
-_QUERY = re.compile(r"(https?://[^?\s]*)\?[^\s'\"]*[^\s'\":,.]")
-
-
-def redact(text: str) -> str:
-    """Remove user names, passwords and signed query strings from every URL in ``text``."""
-    return _QUERY.sub(r"\1", _USER_INFO.sub("", text)) if "://" in text else text
+from srgauge.urls import redact as redact
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from srgauge.errors import StorageError, redact
+from srgauge.errors import StorageError
 from srgauge.storage import disk
 from srgauge.storage.paths import absolute as absolute
 from srgauge.storage.paths import basename as basename
@@ -23,6 +23,7 @@ from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
 from srgauge.storage.versions import File as File
 from srgauge.storage.versions import local_file, remote_file
+from srgauge.urls import hide_secrets_of, redact_url
 
 _AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)
@@ -44,7 +45,8 @@ def filesystem(url: str) -> tuple[Any, str]:
         system, path = fsspec.core.url_to_fs(url)
     except (ImportError, ValueError) as error:
         hint = "; install srgauge with its s3 extra" if url.startswith("s3") else ""
-        raise StorageError(f"cannot use {url}: {error}{hint}", url, barred=True) from None
+        reason = hide_secrets_of(url, text=str(error))
+        raise StorageError(f"cannot use {redact_url(url)}: {reason}{hint}", url, barred=True) from None
     system.invalidate_cache()
     return system, path
 
@@ -81,7 +83,8 @@ def _failure(verb: str, url: str, error: Exception, *, barred: bool = False) -> 
     else:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     full = getattr(error, "errno", None) in _FULL
-    return StorageError(f"cannot {verb} {url}: {reason}", url, barred=barred, full=full)
+    message = f"cannot {verb} {redact_url(url)}: {hide_secrets_of(url, text=reason)}"
+    return StorageError(message, url, barred=barred, full=full)
 
 
 @retried("find")
@@ -193,7 +196,7 @@ def is_stream(url: str) -> bool:
 def same_file(a: str, b: str) -> bool:
     """Whether two locations are one file or folder, or would be once it is written."""
     if not (is_local(a) and is_local(b)):
-        return redact(a) == redact(b)
+        return redact_url(a) == redact_url(b)
     try:
         return os.path.samefile(a, b)
     except OSError:

@@ -2,7 +2,8 @@
 
 import os
 
-from srgauge.errors import RequestError, redact
+from srgauge import urls
+from srgauge.errors import RequestError
 from srgauge.options import PathLike
 
 
@@ -10,15 +11,26 @@ def is_local(url: str) -> bool:
     return "://" not in url
 
 
+def normalized(text: str) -> str:
+    """With any URL in the one spelling whose secrets messages can hide. One that cannot be parsed is refused."""
+    if is_local(text):
+        return text
+    try:
+        return urls.normalize(text)
+    except ValueError as error:
+        raise RequestError(str(error)) from None
+
+
 def absolute(location: PathLike, base: str = "") -> str:
     """A location as an absolute path or a URL. A relative one starts at the folder ``base``."""
-    text = os.fspath(location).removeprefix("file://")
+    text = normalized(os.fspath(location)).removeprefix("file://")
     if not text:
         raise RequestError("a location is empty; give a path or a URL")
     if not is_local(text):
-        if text.startswith(("s3://", "gs://", "gcs://")) and redact(text) != text:
+        if text.startswith(("s3://", "s3a://", "gs://", "gcs://")) and urls.split(text).login:
             raise RequestError(f"{text} holds credentials; put them in the environment or a profile instead")
-        return text.rstrip("/")
+        ends_in_query = urls.split(text.rpartition("::")[2]).query
+        return text if ends_in_query else text.rstrip("/")
     text = os.path.expanduser(text)
     if is_local(base) or os.path.isabs(text):
         return os.path.abspath(os.path.join(base, text))
@@ -30,24 +42,25 @@ def absolute(location: PathLike, base: str = "") -> str:
     return base
 
 
-def _split(url: str) -> tuple[str, str]:
-    """In ``zip://a/b::s3://c/d.zip`` the path that grows and shrinks is the first one."""
-    path, link, container = url.partition("::")
-    return path, link + container
+def _split(url: str) -> tuple[str, str, str]:
+    """The part that grows and shrinks, its query, and what holds it. In ``zip://a/b::s3://c/d.zip`` that is ``a/b``."""
+    first, link, container = url.partition("::")
+    query = urls.split(first).query if "?" in first or "#" in first else ""
+    return first.removesuffix(query), query, link + container
 
 
 def join(folder: str, name: str) -> str:
     """A location within a folder. The parts of ``name`` are separated by ``/`` on every system."""
     if is_local(folder):
         return os.path.join(folder, *name.split("/"))
-    path, container = _split(folder)
-    return f"{path.removesuffix('/')}/{name}{container}"
+    path, query, container = _split(folder)
+    return f"{path.removesuffix('/')}/{name}{query}{container}"
 
 
 def parent(url: str) -> str:
     if is_local(url):
         return os.path.dirname(url)
-    path, container = _split(url)
+    path, _, container = _split(url)
     scheme, _, rest = path.partition("://")
     return f"{scheme}://{rest.rpartition('/')[0]}{container}"
 
@@ -55,4 +68,4 @@ def parent(url: str) -> str:
 def basename(url: str) -> str:
     if is_local(url):
         return os.path.basename(url)
-    return _split(redact(url))[0].rpartition("/")[2]
+    return _split(urls.redact_url(url))[0].rpartition("/")[2]
