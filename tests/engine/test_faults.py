@@ -2,7 +2,6 @@
 
 import contextlib
 import ipaddress
-import json
 import os
 import pty
 import resource
@@ -17,7 +16,6 @@ import pytest
 
 import srgauge
 from kit import PROGRAM, SLOW_PAIRS, dataset, image_pair, program, rows, started, wait_for, with_hook
-from srgauge.storage import lease
 
 
 @pytest.fixture
@@ -136,24 +134,6 @@ def test_a_disk_that_takes_no_more_stops_the_command_and_fails_no_pair(tmp_path,
     assert "cannot write" in done.stderr
     assert program(*arguments).returncode == 0
     assert rows(srgauge.open_run(tmp_path / "run")) == unbroken
-
-
-def test_a_lease_from_another_machine_holds_only_while_it_is_renewed(tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "_RENEWAL", 0.05)
-    monkeypatch.setattr(lease, "_EXPIRY", 1.5)
-    machines = iter(range(10**6))
-    monkeypatch.setattr(lease, "_machine", lambda: f"node{next(machines)} 0")
-    first, second = lease.Lease(str(tmp_path / "lock")), lease.Lease(str(tmp_path / "lock"))
-    assert not first.acquire()
-    with pytest.raises(srgauge.RequestError, match="in use"):
-        second.acquire()
-    record = json.loads((tmp_path / "lock").read_text())
-    first.release()
-    (tmp_path / "lock").write_text(json.dumps(record))
-    assert second.acquire()
-    with pytest.raises(srgauge.Interrupted, match="taken over"):
-        first.verify()
-    second.release()
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):

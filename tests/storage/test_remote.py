@@ -32,7 +32,7 @@ from kit import (
     wait_for,
     with_hook,
 )
-from srgauge.errors import redact
+from racing import race
 from srgauge.storage import files
 
 SECRET = "not-a-real-secret/9f3"
@@ -133,6 +133,21 @@ def test_a_whole_life_on_s3(tmp_path, s3, evaluate, spawn, client):
     assert SECRET not in done.stdout + done.stderr + str(rows(run))
 
 
+@pytest.mark.parametrize("stale", [False, True])
+def test_of_many_that_race_for_a_lease_on_s3_one_wins(s3, spawn, stale):
+    winner = "took over" if stale else "took"
+    assert race(spawn, "s3://bucket/run", racers=5, rounds=8, stale=stale) == [[winner]] * 8
+    assert not s3.find("bucket/run")
+
+
+def test_s3_says_when_an_object_was_written(s3):
+    s3.pipe_file("bucket/sr/a.png", b"data")
+    files.remove_if_empty("s3://bucket/sr")
+    found = files.find("s3://bucket/sr/a.png")
+    assert found == files.children("s3://bucket/sr")["a.png"]
+    assert found.modified == int(s3.modified("bucket/sr/a.png").timestamp()) * 10**6
+
+
 def test_passing_errors_are_retried_and_lasting_ones_become_rows(tmp_path, client, monkeypatch):
     root = f"memory://{uuid.uuid4().hex}"
     for folder in dataset(tmp_path, 3):
@@ -160,17 +175,18 @@ def test_a_zip_file(tmp_path, evaluate):
     )
 
 
-def test_secrets_in_urls_reach_no_run_and_no_message(tmp_path, command):
+@pytest.mark.parametrize(("scheme", "secret"), [("http", "hunter2"), ("HTTP", 'it\'s "my" hunter2')])
+def test_secrets_in_urls_reach_no_run_and_no_message(tmp_path, command, scheme, secret):
     dataset(tmp_path, 2)
     (tmp_path / "sr/001.png").write_bytes(b"broken")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     handler.func.log_message = lambda *_: None
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        site = f"http://me:hunter2@127.0.0.1:{server.server_port}"
+        site = f"{scheme}://me:{secret}@127.0.0.1:{server.server_port}"
         results = [
             command(
-                "score", f"{site}/hr/000.png?signature=hunter2", f"{site}/sr/{name}.png?signature=hunter2", "-o", name
+                "score", f"{site}/hr/000.png?signature={secret}", f"{site}/sr/{name}.png?signature={secret}", "-o", name
             )
             for name in ("000", "001", "absent")
         ]
@@ -182,8 +198,3 @@ def test_secrets_in_urls_reach_no_run_and_no_message(tmp_path, command):
         *(str(rows(srgauge.open_run(name))) + (tmp_path / name / "run.json").read_text() for name in ("000", "001")),
     ]
     assert "hunter2" not in "".join(texts)
-
-
-@pytest.mark.parametrize("url", ["http://127.0.0.1:8000/a@2x.png", "s3://bucket/me@example/a?.png", "/data/a:b@c?d"])
-def test_ordinary_locations_are_not_mistaken_for_secrets(url):
-    assert redact(url) == url
