@@ -1,4 +1,4 @@
-from srgauge.cli.main import run
+from srgauge.cli.process import run
 
 if __name__ == "__main__":
     run()

@@ -39,7 +39,8 @@ def alive(processes):
     found = []
     for process in processes:
         with contextlib.suppress(psutil.Error):
-            found += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
     return found
 
 
@@ -143,13 +144,19 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert b"/4 [" in os.read(ours, 9999)
 
 
+SCRIPT = """
+import multiprocessing.util, sys
+import srgauge
+started = []
+starts = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
+sys.addaudithook(lambda event, details: started.append(details[0]) if event in starts else None)
+multiprocessing.util.spawnv_passfds = lambda *details: started.append(details)  # it raises no audit event
+print(srgauge.evaluate("hr", "sr", "run", workers=2).complete, started)
+"""
+
+
 def test_a_script_needs_no_main_guard_and_starts_no_process(tmp_path):
     dataset(tmp_path)
-    (tmp_path / "script.py").write_text(
-        "import srgauge, sys\n"
-        "sys.addaudithook(lambda event, _: print(event) if event in ('os.fork', 'subprocess.Popen') else None)\n"
-        "print(srgauge.evaluate('hr', 'sr', 'run', workers=2).complete, 'multiprocessing.forkserver' in sys.modules)\n"
-    )
+    (tmp_path / "script.py").write_text(SCRIPT)
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.splitlines()[-1] == "True False"
-    assert "os.fork" not in done.stdout
+    assert done.stdout in ("True []\n", "True ['uname']\n"), done.stderr  # Dask asks for the processor's name

@@ -10,11 +10,13 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from srgauge import shortage
 from srgauge.engine import courier
 from srgauge.engine.courier import Reply
 from srgauge.errors import Interrupted
+from srgauge.logs import Unrepeated
 
-log = logging.getLogger("srgauge")
+log = logging.getLogger("srgauge.cluster")
 
 _CENSUS_EVERY = 0.5
 _OWN_PAUSE = 5
@@ -32,13 +34,14 @@ class Channel:
         self._entry, self._build = courier.make_entry(), courier.build_id()
         self._inbox: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
         self._futures: dict[object, Any] = {}
-        self._said: set[str] = set()
+        self._unrepeated = Unrepeated()
         self._heard = self._staffed = self._checked = time.monotonic()
         self._closed = False
         self.slots = 0
         with self._talking():
             client.subscribe_topic(self._topic, lambda event: self._inbox.put((None, event[1])))
             client.loop.add_callback(self._census)
+        log.addFilter(self._unrepeated)
 
     def __len__(self) -> int:
         """The number of tasks in flight."""
@@ -67,26 +70,22 @@ class Channel:
                 elif isinstance(message, KilledWorker):
                     yield ticket, None
                 elif isinstance(message, BaseException):
-                    raise self._lost(f"{type(message).__name__}: {message}")
+                    raise self._failed(message)
                 elif ticket is not None:
                     raise Interrupted(
                         f"a worker has {message}, and this is version {self._build}; install the same on every worker"
                     )
                 elif message:
-                    self._say(message)
+                    log.warning("%s", message)
         self._check_pulse()
 
     def close(self) -> None:
         self._closed = True
+        log.removeFilter(self._unrepeated)
         with contextlib.suppress(Exception):  # the cluster may be gone
             for future in self._futures.values():
                 future.release()
             self._client.unsubscribe_topic(self._topic)
-
-    def _say(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            log.warning("%s", message)
 
     def _check_pulse(self) -> None:
         now = time.monotonic()
@@ -98,7 +97,12 @@ class Channel:
         if self._heard - self._staffed > self._wait:
             raise Interrupted(f"the cluster has had no workers for {self._wait:g} s; start some, or raise --wait")
         if self._heard - self._staffed > 3:
-            self._say(f"the cluster has no workers; waiting up to {self._wait:g} s for some")
+            log.warning("the cluster has no workers; waiting up to %g s for some", self._wait)
+
+    def _failed(self, error: BaseException) -> Interrupted:
+        if message := shortage.explain(error):
+            return Interrupted(message)
+        return self._lost(f"{type(error).__name__}: {error}")
 
     def _lost(self, reason: str) -> Interrupted:
         return Interrupted(f"lost the scheduler ({reason.splitlines()[0]}); check that it is running")

@@ -18,8 +18,9 @@ from typing import Any, NamedTuple
 import xxhash
 
 import srgauge
+from srgauge import shortage
 from srgauge.engine.work import Outcome
-from srgauge.errors import SrgaugeError, redact
+from srgauge.errors import Interrupted, SrgaugeError, redact
 
 _FORWARD_EVERY = 0.6
 
@@ -97,8 +98,11 @@ def perform(topic: str, payload: bytes) -> bytes:
             forwarder.outcomes.append(outcome)
     except SrgaugeError as error:
         failure = error
-    except Exception:
-        failure = RuntimeError(redact(f"a worker failed:\n{traceback.format_exc()}"))
+    except Exception as error:
+        if message := shortage.explain(error):
+            failure = Interrupted(message)
+        else:
+            failure = RuntimeError(redact(f"a worker failed:\n{traceback.format_exc()}"))
     finally:
         forwarder.done.set()
         log.removeHandler(forwarder)
