@@ -1,18 +1,25 @@
-"""Reach a Dask cluster: the user's client, a running scheduler, or one embedded on loopback."""
+"""Reach a Dask cluster: the user's client, a running scheduler, or one embedded on loopback behind a key of its own."""
 
 import contextlib
 import logging
 import os
+import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from srgauge import shortage
 from srgauge.engine import prefork
-from srgauge.errors import RequestError
+from srgauge.errors import Interrupted, RequestError
+
+if TYPE_CHECKING:
+    from distributed import Client, LocalCluster
 
 _LOOPBACK = "127.0.0.1"
 _WEIGHT_PER_WORKER = 250_000  # less work than this does not repay starting another worker
+_START_SECONDS = 60  # imports from a cold network filesystem are slow
 _EMBEDDED = {
     "distributed.worker.multiprocessing-method": prefork.METHOD,
     "distributed.scheduler.allowed-failures": 0,  # the driver finds the pair that kills workers
@@ -22,7 +29,6 @@ _EMBEDDED = {
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
-    "distributed.comm.require-encryption": False,  # meant for the user's other clusters
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
@@ -61,7 +67,7 @@ class Cluster:
             with self._embedded(weight) as client:
                 yield client
 
-    def _remote(self) -> Any:
+    def _remote(self) -> "Client":
         from distributed import Client
 
         deadline = time.monotonic() + self.wait
@@ -78,36 +84,66 @@ class Cluster:
             ) from None
 
     @contextlib.contextmanager
-    def _embedded(self, weight: int) -> Iterator[Any]:
+    def _embedded(self, weight: int) -> Iterator["Client"]:
         import dask.config
         from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
+        from distributed import Client
 
         count = self.workers or min(CPU_COUNT, weight // _WEIGHT_PER_WORKER + 1)
+        with contextlib.ExitStack() as stack:
+            try:
+                scratch = stack.enter_context(_private_folder(within=dask.config.get("temporary-directory", None)))
+                stack.enter_context(dask.config.set({**_EMBEDDED, "temporary-directory": scratch}))
+                cluster = stack.enter_context(_closing(self._local_cluster(count)))
+                client = stack.enter_context(_closing(Client(cluster, set_as_default=False)))
+            except Exception as error:  # a failed start surfaces from Dask as almost any exception
+                raise Interrupted(f"cannot start the workers: {_why_not(error)}") from None
+            if self.processes:
+                stack.callback(_kill_workers, cluster)
+            yield client
+
+    def _local_cluster(self, count: int) -> "LocalCluster":
+        from distributed import LocalCluster, Security
+
         if self.processes:
             prefork.start()
-        with dask.config.set(_EMBEDDED):
-            # Whoever reaches a scheduler can run code, and Dask's defaults listen on every interface.
-            cluster = LocalCluster(
-                n_workers=count if self.processes else 1,
-                threads_per_worker=1 if self.processes else count,
-                processes=self.processes,
-                memory_limit=0,
-                protocol="tcp://",
-                host=_LOOPBACK,
-                dashboard_address=f"{_LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-            with _closing(cluster), _closing(Client(cluster, set_as_default=False)) as client:
-                try:
-                    yield client
-                finally:
-                    if self.processes:
-                        _kill_workers(cluster)
+        # Whoever reaches a scheduler or a worker can run code, and every user of this machine can reach loopback.
+        return LocalCluster(
+            n_workers=count if self.processes else 1,
+            threads_per_worker=1 if self.processes else count,
+            processes=self.processes,
+            memory_limit=0,
+            death_timeout=max(self.wait, _START_SECONDS),  # a worker can hang as it starts
+            security=Security.temporary(),
+            protocol="tls://",
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
 
 
-def _kill_workers(cluster: Any) -> None:
+@contextlib.contextmanager
+def _private_folder(within: str | None) -> Iterator[str]:
+    """Dask puts its scratch folder first on ``sys.path``, and its default one may belong to another user."""
+    if within:
+        os.makedirs(within, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="srgauge-", dir=within, ignore_cleanup_errors=True) as folder:
+        try:
+            yield folder
+        finally:  # once it is removed, anyone can make a folder of that name
+            sys.path[:] = [entry for entry in sys.path if not str(entry).startswith(folder)]
+
+
+def _why_not(error: Exception) -> str:
+    cause = error.__cause__ or error
+    return shortage.explain(error) or (
+        f"{type(cause).__name__}: {cause}; check that the temporary folder (TMPDIR) has room, "
+        "and the limits on memory and threads (ulimit)"
+    )
+
+
+def _kill_workers(cluster: "LocalCluster") -> None:
     """Every write is atomic, so nothing is gained by waiting for workers to wind down."""
     import psutil
     from distributed.core import Status
@@ -119,8 +155,11 @@ def _kill_workers(cluster: Any) -> None:
                 psutil.Process(nanny.pid).kill()
 
 
+Resource = TypeVar("Resource", "Client", "LocalCluster")
+
+
 @contextlib.contextmanager
-def _closing(resource: Any) -> Iterator[Any]:
+def _closing(resource: Resource) -> Iterator[Resource]:
     try:
         yield resource
     finally:
