@@ -7,8 +7,12 @@ import sys
 from srgauge.storage import files, lease
 
 _RACER = """
-import sys
+import random, sys, time
 from srgauge.storage.lease import Busy, Lease
+def dawdle(event, details):  # as on a busy machine, any step may come late
+    if event in ("open", "os.rename", "os.remove") and str(details[0]).startswith(sys.argv[1]):
+        time.sleep(random.choice([0, 0, 0.03]))
+sys.addaudithook(dawdle)
 while url := sys.stdin.readline().strip():
     lease = Lease(url)
     try:
@@ -33,7 +37,8 @@ def abandon(url):
 def race(spawn, folder, *, racers, rounds, stale):
     """For each round, what those who were not refused say. A winner holds on until all have tried."""
     processes = [
-        spawn(sys.executable, "-c", _RACER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(racers)
+        spawn(sys.executable, "-c", _RACER, folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        for _ in range(racers)
     ]
 
     def tell_all(line):

@@ -34,7 +34,7 @@ def folder(request, tmp_path):
 @pytest.mark.parametrize("stale", [False, True])
 def test_of_many_that_race_one_wins(tmp_path, spawn, stale):
     winner = "took over" if stale else "took"
-    assert race(spawn, str(tmp_path), racers=8, rounds=60, stale=stale) == [[winner]] * 60
+    assert race(spawn, str(tmp_path), racers=8, rounds=25, stale=stale) == [[winner]] * 25
     assert not os.listdir(tmp_path)
 
 
