@@ -4,11 +4,13 @@ import json
 import subprocess
 import sys
 
-from srgauge.storage import files, lease
+from srgauge.runs import lease
+from srgauge.storage import files
 
 _RACER = """
 import random, sys, time
-from srgauge.storage.lease import Busy, Lease
+from srgauge.runs.lease import Busy
+from srgauge.runs.lease import Lease
 def dawdle(event, details):  # as on a busy machine, any step may come late
     if event in ("open", "os.rename", "os.remove") and str(details[0]).startswith(sys.argv[1]):
         time.sleep(random.choice([0, 0, 0.03]))

@@ -5,9 +5,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 from hypothesis import given
 from hypothesis import strategies as st
 
-from srgauge.errors import RequestError, StorageError, redact
+from srgauge.core.errors import RequestError, StorageError, redact
+from srgauge.core.urls import redact_url
 from srgauge.storage import files
-from srgauge.urls import redact_url
 
 SECRET_AND_PUBLIC = {
     "http://me:hunter2@host:8000/a@2x.png?sig=hunter2": "http://host:8000/a@2x.png",

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from srgauge.errors import StorageError
+from srgauge.core.errors import StorageError
 from srgauge.storage import files, paths
 from srgauge.storage.versions import remote_file
 

@@ -14,8 +14,9 @@ import pytest
 import srgauge
 from kit import PROGRAM, dataset
 from racing import abandon, race
-from srgauge.storage import files, lease
-from srgauge.storage.lease import Busy, Lease
+from srgauge.runs import lease
+from srgauge.runs.lease import Busy, Lease
+from srgauge.storage import files
 
 
 @pytest.fixture
@@ -99,7 +100,7 @@ def test_a_link_is_not_a_lock(tmp_path):
 
 ON_A_FULL_DISK = """
 import contextlib, os, sys
-from srgauge.storage import lease
+from srgauge.runs import lease
 lease._RENEWAL, lease._EXPIRY = 0.05, 1.5
 os.chdir(sys.argv[1])
 with contextlib.suppress(OSError), open("maps", "wb", buffering=0) as maps:

@@ -7,11 +7,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from srgauge import shortage
 from srgauge.cli import commands
 from srgauge.cli.parser import build_parser
-from srgauge.errors import Interrupted, SrgaugeError, printable, redact
-from srgauge.logs import Unrepeated
+from srgauge.core import shortage
+from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
+from srgauge.core.logs import Unrepeated
 from srgauge.storage.paths import normalized
 
 log = logging.getLogger("srgauge")

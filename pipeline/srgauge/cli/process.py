@@ -11,8 +11,8 @@ import signal
 import sys
 from typing import NoReturn
 
-from srgauge import shortage
 from srgauge.cli.signals import Interruption
+from srgauge.core import shortage
 
 _BUG = 1
 _INCOMPLETE = 3
@@ -51,7 +51,7 @@ class _Process:
         shortage.economize()
 
         from srgauge.cli.main import main
-        from srgauge.logs import silence_libraries
+        from srgauge.core.logs import silence_libraries
 
         silence_libraries(on_exception=self._on_logged_exception)
         try:
@@ -80,7 +80,7 @@ class _Process:
 
         import traceback
 
-        from srgauge.errors import redact
+        from srgauge.core.errors import redact
 
         trace = redact("".join(traceback.format_exception(error)))
         _exit(_BUG, f"{trace}srgauge: this is a bug in srgauge; please report it")

@@ -10,11 +10,11 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from srgauge import shortage
+from srgauge.core import shortage
+from srgauge.core.errors import Interrupted
+from srgauge.core.logs import Unrepeated
 from srgauge.engine import courier
 from srgauge.engine.courier import Reply
-from srgauge.errors import Interrupted
-from srgauge.logs import Unrepeated
 
 log = logging.getLogger("srgauge.cluster")
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from srgauge import shortage
+from srgauge.core import shortage
+from srgauge.core.errors import Interrupted, RequestError
 from srgauge.engine import prefork
-from srgauge.errors import Interrupted, RequestError
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster

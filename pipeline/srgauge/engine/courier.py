@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 import xxhash
 
 import srgauge
-from srgauge import shortage
+from srgauge.core import shortage
+from srgauge.core.errors import Interrupted, SrgaugeError, redact
 from srgauge.engine.work import Outcome
-from srgauge.errors import Interrupted, SrgaugeError, redact
 
 _FORWARD_EVERY = 0.6
 

@@ -13,12 +13,12 @@ import signal
 from collections.abc import Iterator
 from importlib import import_module
 
-from srgauge import shortage
-from srgauge.logs import silence_libraries
+from srgauge.core import shortage
+from srgauge.core.logs import silence_libraries
 
 METHOD = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
 
-_PRELOADED = ("distributed", "srgauge.engine.tasks", "srgauge.storage.formats.png")
+_PRELOADED = ("distributed", "srgauge.engine.tasks", "srgauge.images.formats.png")
 
 
 def start() -> None:

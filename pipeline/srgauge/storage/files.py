@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from srgauge.errors import StorageError
+from srgauge.core.errors import StorageError
+from srgauge.core.urls import hide_secrets_of, redact_url
 from srgauge.storage import disk
 from srgauge.storage.paths import absolute as absolute
 from srgauge.storage.paths import basename as basename
@@ -23,7 +24,6 @@ from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
 from srgauge.storage.versions import File as File
 from srgauge.storage.versions import local_file, remote_file
-from srgauge.urls import hide_secrets_of, redact_url
 
 _AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)

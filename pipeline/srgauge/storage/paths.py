@@ -2,9 +2,9 @@
 
 import os
 
-from srgauge import urls
-from srgauge.errors import RequestError
-from srgauge.options import PathLike
+from srgauge.core import urls
+from srgauge.core.errors import RequestError
+from srgauge.core.options import PathLike
 
 
 def is_local(url: str) -> bool:
