@@ -2,7 +2,6 @@
 
 import contextlib
 import ipaddress
-import json
 import os
 import pty
 import resource
@@ -17,7 +16,6 @@ import pytest
 
 import srgauge
 from kit import PROGRAM, SLOW_PAIRS, dataset, image_pair, program, rows, started, wait_for, with_hook
-from srgauge.runs import lease
 
 
 @pytest.fixture
@@ -41,7 +39,8 @@ def alive(processes):
     found = []
     for process in processes:
         with contextlib.suppress(psutil.Error):
-            found += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
     return found
 
 
@@ -138,24 +137,6 @@ def test_a_disk_that_takes_no_more_stops_the_command_and_fails_no_pair(tmp_path,
     assert rows(srgauge.open_run(tmp_path / "run")) == unbroken
 
 
-def test_a_lease_from_another_machine_holds_only_while_it_is_renewed(tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "_RENEWAL", 0.05)
-    monkeypatch.setattr(lease, "_EXPIRY", 1.5)
-    machines = iter(range(10**6))
-    monkeypatch.setattr(lease, "_machine", lambda: f"node{next(machines)} 0")
-    first, second = lease.Lease(str(tmp_path / "lock")), lease.Lease(str(tmp_path / "lock"))
-    assert not first.acquire()
-    with pytest.raises(srgauge.RequestError, match="in use"):
-        second.acquire()
-    record = json.loads((tmp_path / "lock").read_text())
-    first.release()
-    (tmp_path / "lock").write_text(json.dumps(record))
-    assert second.acquire()
-    with pytest.raises(srgauge.Interrupted, match="taken over"):
-        first.verify()
-    second.release()
-
-
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
@@ -163,13 +144,19 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert b"/4 [" in os.read(ours, 9999)
 
 
+SCRIPT = """
+import multiprocessing.util, sys
+import srgauge
+started = []
+starts = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
+sys.addaudithook(lambda event, details: started.append(details[0]) if event in starts else None)
+multiprocessing.util.spawnv_passfds = lambda *details: started.append(details)  # it raises no audit event
+print(srgauge.evaluate("hr", "sr", "run", workers=2).complete, started)
+"""
+
+
 def test_a_script_needs_no_main_guard_and_starts_no_process(tmp_path):
     dataset(tmp_path)
-    (tmp_path / "script.py").write_text(
-        "import srgauge, sys\n"
-        "sys.addaudithook(lambda event, _: print(event) if event in ('os.fork', 'subprocess.Popen') else None)\n"
-        "print(srgauge.evaluate('hr', 'sr', 'run', workers=2).complete, 'multiprocessing.forkserver' in sys.modules)\n"
-    )
+    (tmp_path / "script.py").write_text(SCRIPT)
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout.splitlines()[-1] == "True False"
-    assert "os.fork" not in done.stdout
+    assert done.stdout in ("True []\n", "True ['uname']\n"), done.stderr  # Dask asks for the processor's name

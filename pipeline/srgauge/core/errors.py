@@ -1,15 +1,6 @@
 """The failures that srgauge explains. Any other exception is a bug."""
 
-import re
-
-# A password may hold a slash, so "host:8000/a@2x.png" has to be told from "user:pass/word@host".
-_USER_INFO = re.compile(r"(?<=://)(?:[^/:@\s]*:(?!\d+/)[^@\s]*|[^/\s]*)@(?:[^/@\s]*@)*")
-_QUERY = re.compile(r"(https?://[^?\s]*)\?[^\s'\"]*[^\s'\":,.]")
-
-
-def redact(text: str) -> str:
-    """Remove user names, passwords and signed query strings from every URL in ``text``."""
-    return _QUERY.sub(r"\1", _USER_INFO.sub("", text)) if "://" in text else text
+from srgauge.core.urls import redact as redact
 
 
 def printable(text: str) -> str:
@@ -41,8 +32,11 @@ class Interrupted(SrgaugeError, RuntimeError):
 
 
 class StorageError(SrgaugeError):
-    """A file could not be read or written. ``barred`` means absent or forbidden, so retrying cannot help."""
+    """A file could not be read or written.
 
-    def __init__(self, message: str, url: str = "", barred: bool = False) -> None:
+    ``barred`` means absent or forbidden, so retrying cannot help. ``full`` means that the disk or the quota is.
+    """
+
+    def __init__(self, message: str, url: str = "", barred: bool = False, full: bool = False) -> None:
         super().__init__(message)
-        self.url, self.barred = url, barred
+        self.url, self.barred, self.full = url, barred, full
