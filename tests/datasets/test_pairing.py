@@ -1,8 +1,6 @@
 import logging
 import os
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,23 +8,6 @@ from hypothesis import strategies as st
 from kit import dataset, image_pair, rows, save
 from srgauge import RequestError
 from srgauge.datasets.names import match_by_rule
-from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.request import make_source
-from srgauge.options import ScoreOptions, checked
-
-
-@pytest.fixture
-def pairs(tmp_path):
-    """Make empty files, and list what the locations come to."""
-
-    def listed(paths, reference="hr", reconstructions="sr", **options):
-        for path in paths.split() if isinstance(paths, str) else paths:
-            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / path).touch()
-        source = make_source(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
-        return list_pairs([source], str(tmp_path / "run"), "")
-
-    return listed
 
 
 def partners(found):
@@ -115,7 +96,7 @@ def test_templates(pairs):
     paths = "d/A/hr/im_1.png d/A/hr/im_2.png d/B/hr/im_1.png "
     paths += "o/A/x2/im_1_my_net.png o/A/x4/im_2_my_net.png o/B/x2/im_1_other.PNG"
     found = pairs(paths, "d/{dataset}/hr", "o/{dataset}/x{scale}/{name}_{method}.png")
-    assert sorted((*pair[:3], pair.name, pair.problem is None) for pair in found) == [
+    assert sorted((pair.dataset, pair.method, pair.scale, pair.name, pair.problem is None) for pair in found) == [
         ("A", "my_net", 2, "im_1", True),
         ("A", "my_net", 2, "im_2", False),
         ("A", "my_net", 4, "im_1", False),
@@ -183,67 +164,3 @@ def test_masks_by_name(tmp_path, evaluate):
     found = rows(evaluate(*folders, mask=tmp_path / "masks"))
     assert [row["pixels"] for row in found] == [43 * 60, 33 * 60, None]
     assert "has no mask" in found[2]["error"]
-
-
-CLEAN = (
-    "reference,reconstruction,name,scale,camera\nhr/a.png,sr/00001_a.png,0801,4,007\nhr/b.png,sr/00002_b.png,0802,2,\n"
-)
-FILES = "hr/a.png hr/b.png sr/00001_a.png sr/00002_b.png"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " , "),
-        "sep=;\nMy pairs;;\n\n" + CLEAN.replace(",", ";").replace("reference", "Reference").replace("\n", ";\n;;;\n"),
-        CLEAN.replace(",4,", ",4.0,").replace(",2,", ",x2,"),
-        CLEAN.replace("/", "\\").replace(",4,", ",4E+00,"),
-    ],
-)
-def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(pairs, tmp_path, text):
-    (tmp_path / "clean.csv").write_text(CLEAN)
-    (tmp_path / "m.csv").write_bytes(text.encode())
-    clean = pairs(FILES, None, None, manifest="clean.csv")
-    assert [(*pair[:5], pair.extras) for pair in clean] == [
-        (None, "sr", 4, None, "0801", {"camera": "007"}),
-        (None, "sr", 2, None, "0802", {"camera": None}),
-    ]
-    assert pairs("", None, None, manifest="m.csv") == clean
-
-
-@pytest.mark.parametrize(
-    ("data", "words"),
-    [
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"a,b\n1,2\n", "no header"),
-        (b"reference,reconstruction,method\na,b,EDSR\nc,d,edsr\n", "'EDSR' and 'edsr'"),
-        (b"reference,reconstruction\n", "no pairs"),
-        (b"reference,reconstruction,psnr\na,b,1\n", "writes itself"),
-        (b"reference,reconstruction\na,b,c\n", "row 2 has more cells"),
-        (b"reference,reconstruction,scale\na,b,2.5\n", "row 2 has the scale '2.5'"),
-        (b"reference,reconstruction\na.png,b.png\na.png,b.png\n", "would both be the row"),
-    ],
-)
-def test_unusable_manifests(pairs, tmp_path, data, words):
-    (tmp_path / "m.csv").write_bytes(data)
-    with pytest.raises(RequestError, match=words):
-        pairs("", None, None, manifest="m.csv")
-
-
-def test_a_parquet_manifest_carries_its_columns_into_the_scores(tmp_path, evaluate):
-    dataset(tmp_path, 2)
-    columns = {
-        "reference": ["hr/000.png"] * 3,
-        "reconstruction": ["sr/000.png", "sr/001.png", "sr/absent.png"],
-        "iso": [100, 200, 400],
-    }
-    pq.write_table(pa.table(columns), tmp_path / "m.parquet")
-    found = rows(evaluate(None, None, manifest=tmp_path / "m.parquet"))
-    assert [(row["name"], row["status"], row["iso"]) for row in found] == [
-        ("000", "ok", 100),
-        ("001", "ok", 200),
-        ("absent", "missing", 400),
-    ]

@@ -1,36 +1,49 @@
-"""Find the images in a folder. A Zarr array is a folder too, and counts as one image."""
+"""Find the files in a folder that may hold pixels. A Zarr array is a folder too, and counts as one image."""
 
 import json
 import os
-import re
 from collections.abc import Iterator
 
 import xxhash
 
+from srgauge.datasets.entries import Entry, Labels
+from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.storage import files
 from srgauge.storage.files import File
+from srgauge.storage.ledger import ENCODED, RECORD
+from srgauge.storage.maps import MAPS
+from srgauge.storage.tables import SCORES
 
-# The last few cannot be read. They are listed so that their pairs get an error and are not passed over.
-_EXTENSION = re.compile(
-    r"\.(png|apng|bmp|dib|jpe?g|jpe|jfif|webp|avif|gif|p[bgpn]m|(ome\.)?(tiff?|btf|zarr)|tf8|svs|npy"
-    r"|jp2|jxl|exr|heic|tga)$",
-    re.IGNORECASE,
-)
-_CLUTTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN")
-
-
-def stem(name: str) -> str:
-    """A file name or path without its image extension."""
-    return _EXTENSION.sub("", name)
+_CLUTTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "_srgauge")
 
 
 def visible(folder: str) -> dict[str, File]:
-    """What a folder holds, in order, without hidden files and the clutter of other programs."""
+    """What a folder holds, in order, without hidden files, the clutter of other programs, and a run's own images."""
     return _without_clutter(files.children(folder))
 
 
 def _without_clutter(found: dict[str, File]) -> dict[str, File]:
-    return {name: found[name] for name in sorted(found) if name[0] != "." and name not in _CLUTTER}
+    clutter = (*_CLUTTER, MAPS, ENCODED) if _is_run(found) else _CLUTTER
+    return {name: found[name] for name in sorted(found) if name[0] != "." and name not in clutter}
+
+
+def _is_run(found: dict[str, File]) -> bool:
+    return RECORD in found and SCORES in found
+
+
+def is_broken_link(file: File) -> bool:
+    return not file.state
+
+
+def is_zarr_image(folder: File, inside: dict[str, File] | None = None) -> bool:
+    """Whether a folder is a Zarr array or an OME-Zarr image. ``inside`` is its listing, if that is at hand."""
+    find = (lambda name: files.find(files.join(folder.url, name))) if inside is None else inside.get
+    return bool(find(".zarray")) or _says_image(find("zarr.json")) or _says_image(find(".zattrs"))
+
+
+def is_zarr_group(inside: dict[str, File]) -> bool:
+    """Whether a folder that is not one image is a Zarr group, by what it holds."""
+    return ".zgroup" in inside or "zarr.json" in inside
 
 
 def as_image(file: File, inside: dict[str, File] | None = None) -> File | None:
@@ -40,8 +53,7 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> File | None:
     """
     if not file.is_folder:
         return file
-    find = (lambda name: files.find(files.join(file.url, name))) if inside is None else inside.get
-    if not (find(".zarray") or _says_image(find("zarr.json")) or _says_image(find(".zattrs"))):
+    if not is_zarr_image(file, inside):
         return None
     parts = files.descendants(file.url)
     state = repr([(part.url[len(file.url) :], part.state) for part in parts])
@@ -65,29 +77,31 @@ def _says_image(metadata: File | None) -> bool:
         return True  # reading it will report the damage
 
 
-def images_below(folder: str, skip: frozenset[str]) -> Iterator[tuple[str, File]]:
-    """Each image with its path below ``folder``, less the extension. Folders in ``skip`` are not entered."""
-    return _walk(files.children(folder), "", skip, frozenset({_real(folder)}))
+def entries_below(folder: str, labels: Labels, skip: frozenset[str]) -> Iterator[Entry]:
+    """Each file, named by its path below ``folder`` less the extension. Folders in ``skip`` are not entered."""
+
+    def walk(found: dict[str, File], prefix: str, above: frozenset[str]) -> Iterator[Entry]:
+        for name, file in _without_clutter(found).items():
+            if not file.is_folder:
+                short, kind = classify(name)
+                if kind is not None:
+                    yield Entry(labels, prefix + short, file, kind)
+            elif file.url not in skip and (real := real_path(file.url)) not in above:  # a link may lead back up
+                inside = files.children(file.url)
+                if image := as_image(file, inside):
+                    yield Entry(labels, prefix + stem(name), image)
+                    continue
+                entries = walk(inside, f"{prefix}{name}/", above | {real})
+                if _is_run(inside):  # pictures that were saved beside a run are seldom inputs
+                    yield from (entry._replace(kind=max(entry.kind, Kind.POSSIBLE)) for entry in entries)
+                elif is_zarr_group(inside):
+                    group = Entry(labels, prefix + stem(name), file, Kind.POSSIBLE)
+                    yield from (entry._replace(zarr_group=group) for entry in entries)
+                else:
+                    yield from entries
+
+    return walk(files.children(folder), "", frozenset({real_path(folder)}))
 
 
-def _real(url: str) -> str:
+def real_path(url: str) -> str:
     return os.path.realpath(url) if files.is_local(url) else url
-
-
-def _walk(
-    found: dict[str, File], prefix: str, skip: frozenset[str], above: frozenset[str]
-) -> Iterator[tuple[str, File]]:
-    for name, file in _without_clutter(found).items():
-        if not file.is_folder:
-            if extension := _EXTENSION.search(name):
-                yield prefix + name[: extension.start()], file
-        elif file.url not in skip and (real := _real(file.url)) not in above:  # a link may lead back up
-            inside = files.children(file.url)
-            if image := as_image(file, inside):
-                yield prefix + stem(name), image
-            elif not {"run.json", "scores.parquet"} <= inside.keys():  # a run's maps are not inputs
-                yield from _walk(inside, f"{prefix}{name}/", skip, above | {real})
-
-
-def is_image_name(name: str) -> bool:
-    return bool(_EXTENSION.search(name))

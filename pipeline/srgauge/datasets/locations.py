@@ -1,109 +1,140 @@
-"""Expand a file, folder, Zarr array or template into named images."""
+"""Expand a file, folder, Zarr array or template into named files."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 
 from srgauge.datasets import templates
-from srgauge.datasets.listing import as_image, images_below, is_image_name, stem
-from srgauge.datasets.templates import Fields
+from srgauge.datasets.entries import Entry, Labels, Listing, Miss
+from srgauge.datasets.kinds import Kind, classify, stem
+from srgauge.datasets.listing import as_image, entries_below, is_zarr_group
+from srgauge.datasets.names import loose
+from srgauge.datasets.pairs import examples
+from srgauge.datasets.patterns import Fields, Reading, is_scale
+from srgauge.datasets.templates import Match, Template
 from srgauge.errors import RequestError
 from srgauge.storage import files
-from srgauge.storage.files import File
 
 
-class Labels(NamedTuple):
-    """The fields of a template other than the name. None means that the location does not say."""
+class KnownNames:
+    """The references' names, which settle how to read a path that fits a template in several ways."""
 
-    dataset: str | None = None
-    method: str | None = None
-    scale: int | None = None
-    group: str | None = None
+    def __init__(self, references: Iterable[Entry] = ()) -> None:
+        self._exact = {entry.name.rpartition("/")[2] for entry in references}
 
-    def agrees(self, other: "Labels") -> bool:
-        return all(a is None or b is None or a == b for a, b in zip(self, other, strict=True))
+    @cached_property
+    def _loose(self) -> set[str]:
+        return set(map(loose, self._exact))
 
-
-class Entry(NamedTuple):
-    labels: Labels
-    name: str
-    file: File
-
-
-class Listing(NamedTuple):
-    """The images at one location.
-
-    ``kind`` is "file", "template" if ``{name}`` gave the names, or "folder" if paths did. ``folder`` is the
-    fixed folder that holds them all.
-    """
-
-    location: str
-    kind: str
-    folder: str
-    entries: list[Entry]
+    def among(self, readings: list[Reading]) -> list[Reading]:
+        """The readings that name a reference, or all if there is nothing to tell them apart by."""
+        if not self._exact or "name" not in readings[0].fields:
+            return readings
+        exact = [one for one in readings if one.fields["name"] in self._exact]
+        return exact or [one for one in readings if loose(one.fields["name"]) in self._loose]
 
 
-def expand(location: str, role: str, skip: frozenset[str], known: Collection[str] = ()) -> Listing:
-    """List a location. Where a path fits a template in several ways, the one with a ``known`` name is taken."""
-    fields = templates.fields_of(location)
-    if fields:
-        entries = _from_template(location, skip, known)
-        kind = "template" if "name" in fields or not any(entry.name for entry in entries) else "folder"
-        listing = Listing(location, kind, templates.root_of(location)[0], entries)
-        if not entries and files.find(listing.folder) is None:
+def expand(
+    location: str, role: str, skip: frozenset[str], *, known: KnownNames | None = None, may_be_empty: bool = False
+) -> Listing:
+    """List a location. ``role`` is its part in the request, for messages."""
+    if template := templates.parse(location):
+        listing = _from_template(location, template, skip, known or KnownNames())
+        if not listing.entries and files.find(listing.folder) is None:
             raise RequestError(f"the {role} folder {listing.folder} does not exist; check the path")
+    elif (found := files.find(location)) is None:
+        raise RequestError(f"the {role} {location} does not exist; check the path")
+    elif image := as_image(found):
+        name, kind = classify(files.basename(location))
+        if image.is_folder:
+            kind = Kind.IMAGE
+        entry = Entry(Labels(), name, image, Kind.UNKNOWN if kind is None else kind)
+        return Listing(location, "file", files.parent(location), [entry])
     else:
-        found = files.find(location)
-        if found is None:
-            hint = "wildcards are not expanded, so use a template with {name}" if "*" in location else "check the path"
-            raise RequestError(f"the {role} {location} does not exist; {hint}")
-        if image := as_image(found):
-            return Listing(
-                location,
-                "file",
-                files.parent(location),
-                [Entry(Labels(), stem(files.basename(location)), image)],
+        listing = Listing(location, "folder", location, list(entries_below(location, Labels(), skip)))
+    if listing.entries or may_be_empty:
+        return listing
+    advice = "check the path and the extension"
+    if listing.near_misses:
+        first = listing.near_misses[0][0]
+        urls = [entry.file.url for miss, entry in listing.near_misses if miss is first]
+        advice = f"the nearest are {examples(urls)}, but {first.value}"
+    raise RequestError(f"no image matches the {role} {location}; {advice}")
+
+
+def _from_template(location: str, template: Template, skip: frozenset[str], known: KnownNames) -> Listing:
+    expansion = _Expansion(location, template, skip, known)
+    entries: list[Entry] = []
+    nearly = []
+    for match in templates.matches(template, skip):
+        if match.miss:
+            nearly.append(match)
+        else:
+            entries += expansion.entries(match)
+
+    # Where some files of a method have the template's extension, the others are left out on purpose.
+    selected = {entry.labels.without_group() for entry in entries} if nearly else set()
+    near_misses = tuple(
+        (match.miss, entry)
+        for match in nearly
+        if match.miss
+        if match.miss is not Miss.EXTENSION
+        or not any(_labels(one.fields).without_group() in selected for one in match.readings)
+        for entry in expansion.entries(match)
+    )
+    by_field = "name" in template.fields or not any(entry.name for entry in entries)
+    return Listing(location, "template" if by_field else "folder", template.root, entries, near_misses)
+
+
+class _Expansion:
+    """Turns what a template matched into entries."""
+
+    def __init__(self, location: str, template: Template, skip: frozenset[str], known: KnownNames) -> None:
+        self._location, self._skip, self._known = location, skip, known
+        self._named, self._wildcard = "name" in template.fields, template.is_wildcard
+        self._open_ended = template.open_ended
+
+    def entries(self, match: Match) -> Iterator[Entry]:
+        file = match.file
+        if match.miss is Miss.LINK:
+            yield Entry(_labels(match.readings[0].fields), "", file)
+        elif image := as_image(file):
+            # An extension that the template spells out is wanted, whatever it is.
+            by_name = not image.is_folder and (self._open_ended or match.miss is Miss.EXTENSION)
+            kind = classify(files.basename(file.url))[1] if by_name else Kind.IMAGE
+            yield self._entry(match._replace(file=image) if image.is_folder else match, kind or Kind.IMAGE)
+        elif not self._named:
+            if match.miss is not Miss.EXTENSION:
+                yield from entries_below(file.url, _labels(self._reading(match).fields), self._skip)
+        elif is_zarr_group(files.children(file.url)):
+            yield self._entry(match, Kind.POSSIBLE if self._open_ended else Kind.IMAGE)
+
+    def _entry(self, match: Match, kind: Kind) -> Entry:
+        fields, stars = self._reading(match, lenient=kind is not Kind.IMAGE)
+        if self._wildcard:
+            return Entry(_labels(fields), stem(files.basename(match.file.url)), match.file, kind)
+        # A * that stood for itself is part of the fixed text.
+        variant = "_".join(filter(None, (star.strip("_-. *") for star in stars))) if stars else ""
+        return Entry(_labels(fields), fields.get("name", ""), match.file, kind, variant)
+
+    def _reading(self, match: Match, *, lenient: bool = False) -> Reading:
+        """The way to read a path. If there are several, refuse, unless the file is unlikely to be scored."""
+        if len(match.readings) == 1:
+            return match.readings[0]
+        likely = self._known.among(match.readings)
+        if len(likely) > 1 and not (lenient or match.miss):
+            ways = (", ".join(f"{field}={value}" for field, value in one.fields.items()) for one in likely[:3])
+            raise RequestError(
+                f"{match.file.url} fits {self._location} in more than one way: as {' or as '.join(ways)}. "
+                "Write more of the name out in the template, or list the pairs in a --manifest"
             )
-        plain = Labels()
-        listing = Listing(location, "folder", location, [Entry(plain, *one) for one in images_below(location, skip)])
-    if not listing.entries:
-        raise RequestError(f"no image matches the {role} {location}; check the path and the extension")
-    return listing
+        return (likely or match.readings)[0]  # with no known name it matches no reference, however it is read
 
 
 def _labels(fields: Fields) -> Labels:
-    scale = int(fields["scale"]) if "scale" in fields else None
-    return Labels(fields.get("dataset"), fields.get("method"), scale, fields.get("group"))
+    return _shared_labels(fields.get("dataset"), fields.get("method"), fields.get("scale"), fields.get("group"))
 
 
-def _from_template(template: str, skip: frozenset[str], known: Collection[str]) -> list[Entry]:
-    entries = []
-    open_ended = template.endswith("}")  # then the last field takes the extension with it
-    for file, readings in templates.matches(template, skip):
-        image = as_image(file)
-        if image is None and "name" in readings[0]:
-            continue
-        if image and open_ended:
-            if not (image.is_folder or is_image_name(file.url)):
-                continue
-            readings = [{field: stem(value) for field, value in fields.items()} for fields in readings]
-        if len(readings) > 1:
-            readings = _narrow(readings, known, file, template)
-        labels = _labels(readings[0])
-        if image:
-            entries.append(Entry(labels, readings[0].get("name", ""), image))
-        else:
-            entries += [Entry(labels, *one) for one in images_below(file.url, skip)]
-    return entries
-
-
-def _narrow(readings: list[Fields], known: Collection[str], file: File, template: str) -> list[Fields]:
-    likely = (
-        [fields for fields in readings if fields.get("name") in known] if known and "name" in readings[0] else readings
-    )
-    if len(likely) > 1:
-        ways = " or as ".join(", ".join(f"{field}={value}" for field, value in one.items()) for one in likely[:3])
-        raise RequestError(
-            f"{file.url} fits {template} in more than one way: as {ways}. "
-            "Write one of those fields out in the template, or list the pairs in a --manifest"
-        )
-    return likely or readings[:1]  # with no known name it matches no reference, however it is read
+@lru_cache(maxsize=1024)
+def _shared_labels(dataset: str | None, method: str | None, scale: str | None, group: str | None) -> Labels:
+    """The files of a folder have the same labels, so those are made once."""
+    return Labels(dataset=dataset, method=method, scale=int(scale) if scale and is_scale(scale) else None, group=group)

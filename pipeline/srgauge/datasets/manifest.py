@@ -1,15 +1,17 @@
 """Read a table that lists the pairs: CSV, TSV or Parquet."""
 
-import contextlib
 import csv
 import io
-import os
+import re
 import unicodedata
 from collections import Counter
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from srgauge.datasets.listing import as_image, stem
+from srgauge.datasets import paths
+from srgauge.datasets.cells import parse_data_range, parse_scale, uses_decimal_commas
+from srgauge.datasets.kinds import Kind, classify, stem
+from srgauge.datasets.listing import as_image
 from srgauge.datasets.pairs import Pair, Source
 from srgauge.errors import RequestError, redact
 from srgauge.storage import files, tables
@@ -18,10 +20,18 @@ from srgauge.storage.files import File
 MAX_BYTES = 2 << 30
 _REQUIRED = ("reference", "reconstruction")
 _LABELS = ("name", "method", "dataset", "group")
-_KNOWN = (*_REQUIRED, *_LABELS, "scale", "mask")
+_KNOWN = (*_REQUIRED, *_LABELS, "scale", "mask", "data_range")
 _HEADER_LINES = 50
+_ABSENT = "does not exist; check the path"
 
 Row = dict[str, Any]
+
+
+class _Table(NamedTuple):
+    """Rows with their numbers. ``decimal_commas`` says that it was written where a comma marks a fraction."""
+
+    rows: list[tuple[int, Row]]
+    decimal_commas: bool = False
 
 
 def read_manifest(source: Source) -> list[Pair]:
@@ -34,18 +44,27 @@ def read_manifest(source: Source) -> list[Pair]:
     if found.size > MAX_BYTES:
         raise RequestError(f"{url} is larger than the {MAX_BYTES >> 30} GiB that a manifest may be; split it")
     data = files.read(url)
-    rows = _parquet_rows(url) if data.startswith(b"PAR1") else _text_rows(data, url)
-    if not rows:
+    table = _Table(_parquet_rows(url)) if data.startswith(b"PAR1") else _text_table(data, url)
+    if not table.rows:
         raise RequestError(f"{url} lists no pairs; add a row for each")
 
     finder = _Finder(files.parent(url))
-    pairs = [_pair(row, f"{url}, row {number}", source, finder) for number, row in rows]
+    pairs = [
+        _pair(row, f"{url}, row {number}", source, finder, decimal_commas=table.decimal_commas)
+        for number, row in table.rows
+    ]
     _refuse_lookalikes(pairs, url)
     return _with_default_names(pairs)
 
 
+def _column_name(cell: str) -> str:
+    """A known column's name however it is typed, such as "Data range". Any other stays as it is."""
+    letters = re.sub(r"[\s_-]", "", cell).lower()
+    return next((name for name in _KNOWN if name.replace("_", "") == letters), cell.strip())
+
+
 def _header(cells: list[str], url: str) -> list[str]:
-    names = [cell.strip().lower() if cell.strip().lower() in _KNOWN else cell.strip() for cell in cells]
+    names = list(map(_column_name, cells))
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise RequestError(f"{url} has two columns named {name!r}; rename one")
@@ -66,7 +85,7 @@ def _no_header(url: str) -> RequestError:
     return RequestError(f"{url} has no header with the columns 'reference' and 'reconstruction'; add one")
 
 
-def _text_rows(data: bytes, url: str) -> list[tuple[int, Row]]:
+def _text_table(data: bytes, url: str) -> _Table:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -76,7 +95,9 @@ def _text_rows(data: bytes, url: str) -> list[tuple[int, Row]]:
         try:
             for cells in reader:  # a title may stand above the header
                 if set(_REQUIRED) <= {cell.strip().lower() for cell in cells}:
-                    return _body(reader, _header(cells, url), url)
+                    rows = _body(reader, _header(cells, url), url)
+                    ranges = [row["data_range"] for _, row in rows if row.get("data_range")]
+                    return _Table(rows, decimal_commas=uses_decimal_commas(ranges, delimiter))
                 if reader.line_num > _HEADER_LINES:
                     break
         except csv.Error as error:
@@ -104,8 +125,8 @@ class _Finder:
         self._base, self._children = base, cache(files.children)
         self.find = cache(self._find)
 
-    def _find(self, path: str) -> tuple[File, bool]:
-        """A file, and whether it exists."""
+    def _find(self, path: str) -> tuple[File, str | None]:
+        """A file, and what keeps it from being read, if anything does."""
         url = files.absolute(path, self._base)
         if files.is_local(url) or url.startswith("http"):
             found = files.find(url)
@@ -113,16 +134,11 @@ class _Finder:
             found = self._children(files.parent(url)).get(files.basename(url))
         if found is None and "\\" in path:  # written on Windows
             return self._find(path.replace("\\", "/"))
-        image = found and as_image(found)
-        return image or File(url), image is not None
-
-
-def _scale(text: str, where: str) -> int:
-    with contextlib.suppress(ValueError):
-        number = float(text.lower().strip("x\N{MULTIPLICATION SIGN}").replace(",", "."))
-        if number.is_integer() and 1 <= number <= 1024:
-            return int(number)
-    raise RequestError(f"{where} has the scale {text!r}; write a whole number, such as 4")
+        if found is None:
+            return File(url), _ABSENT
+        if image := as_image(found):
+            return image, None
+        return File(url), "is a folder or a Zarr group, not one image; give the path of an image inside it"
 
 
 def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
@@ -137,45 +153,64 @@ def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
                 )
 
 
-def _pair(row: Row, where: str, source: Source, finder: _Finder) -> Pair:
+def _pair(row: Row, where: str, source: Source, finder: _Finder, *, decimal_commas: bool) -> Pair:
     known = {name: None if row.get(name) is None else str(row[name]).strip() or None for name in _KNOWN}
     if not known["reference"]:
         raise RequestError(f"{where} has no reference; fill it in, or remove the row")
     for name in _LABELS:  # macOS writes an accent as a character of its own
         known[name] = known[name] and unicodedata.normalize("NFC", str(known[name]))
-    scale = _scale(known["scale"], where) if known["scale"] else source.scale
+    scale = parse_scale(known["scale"], where) if known["scale"] else source.scale
 
     found: dict[str, File] = {}
     problem = None if known["reconstruction"] else ("missing", f"{where} names no reconstruction; fill it in")
     for side in ("mask", "reconstruction", "reference"):
         if path := known[side]:
-            found[side], exists = finder.find(path)
-            if not exists:
-                status = "missing" if side == "reconstruction" else "error"
-                problem = status, f"the {side} {found[side].url} of {where} does not exist; check the path"
-    method = known["method"] or next(iter(source.methods), "")
-    identity = known["dataset"] or source.dataset, method, scale, known["group"], known["name"] or ""
-    extras = {name: value for name, value in row.items() if name not in _KNOWN}
-    return Pair(*identity, found["reference"], found.get("reconstruction"), found.get("mask"), problem, None, extras)
+            found[side], fault = finder.find(path)
+            if fault:
+                status = "missing" if side == "reconstruction" and fault == _ABSENT else "error"
+                problem = status, f"the {side} {found[side].url} of {where} {fault}"
+    return Pair(
+        dataset=known["dataset"] or source.dataset,
+        method=known["method"] or next(iter(source.methods), ""),
+        scale=scale,
+        group=known["group"],
+        name=known["name"] or "",
+        reference=found["reference"],
+        reconstruction=found.get("reconstruction"),
+        mask=found.get("mask"),
+        problem=problem,
+        extras={name: value for name, value in row.items() if name not in _KNOWN},
+        data_range=parse_data_range(row.get("data_range"), where, decimal_commas=decimal_commas),
+    )
 
 
 def _with_default_names(pairs: list[Pair]) -> list[Pair]:
     """Name a pair by its reference's path below the references' common folder, and a method by its folder."""
-    folders = {redact(files.parent(pair.reference.url)) + "/" for pair in pairs}
-    start = os.path.commonprefix(list(folders)).rfind("/") + 1
+    parts = cache(paths.parts)
+    folders = [parts(files.parent(redact(pair.reference.url))) for pair in pairs]
+    # A stray row, such as a spreadsheet's total, gets its error and must not rename the others.
+    real = [
+        folder
+        for pair, folder in zip(pairs, folders, strict=True)
+        if pair.reference.state or classify(files.basename(pair.reference.url))[1] in (Kind.IMAGE, Kind.POSSIBLE)
+    ]
+    shared = paths.shared_depth(real or folders)
     named = []
-    for pair in pairs:
-        path = stem(redact(pair.reference.url)[start:])
-        subfolder = path.rpartition("/")[0]
-        folder = redact(files.parent(pair.reconstruction.url)) if pair.reconstruction else ""
-        method = pair.method or files.basename(folder.removesuffix(f"/{subfolder}")) or "unknown"
-        group = pair.group or (None if pair.name else subfolder or None)
-        named.append(pair._replace(name=pair.name or path, method=method, group=group))
+    for pair, folder in zip(pairs, folders, strict=True):
+        subfolders = folder[shared:]
+        method = pair.method
+        if not method and pair.reconstruction:
+            above = parts(files.parent(redact(pair.reconstruction.url)))
+            mirrored = subfolders and above[1:][-len(subfolders) :] == subfolders
+            method = above[-len(subfolders) - 1] if mirrored else above[-1]
+        name = pair.name or "/".join([*subfolders, stem(files.basename(pair.reference.url))])
+        group = pair.group or (None if pair.name else "/".join(subfolders) or None)
+        named.append(pair._replace(name=name, method=method or "unknown", group=group))
     # Where one folder holds several outputs for a reference, their own names tell them apart.
-    counts = Counter(pair[:5] for pair in named)
+    counts = Counter(pair.identity for pair in named)
     return [
         pair._replace(name=stem(files.basename(pair.reconstruction.url)))
-        if counts[pair[:5]] > 1 and pair.reconstruction and not given.name
+        if counts[pair.identity] > 1 and pair.reconstruction and not given.name
         else pair
         for pair, given in zip(named, pairs, strict=True)
     ]

@@ -4,10 +4,11 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from srgauge.errors import RequestError
+from srgauge.storage import files
 
 _SAMPLE = 200
 _MOST_RULES = 32
@@ -47,7 +48,7 @@ def _between_words(name: str, at: int) -> bool:
     return not (before.isalpha() and after.isalpha()) or (before.islower() and after.isupper())
 
 
-def _loose(name: str) -> str:
+def loose(name: str) -> str:
     """macOS and Windows change the case and the Unicode form of names."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -57,11 +58,11 @@ def match_exactly(references: Collection[str], reconstructions: Collection[str])
     matched = {name: name for name in references if name in reconstructions}
     if len(matched) < len(references):
         left = [[name for name in side if name not in matched] for side in (references, reconstructions)]
-        counts = Counter(map(_loose, left[0])), Counter(map(_loose, left[1]))
-        others = {_loose(name): name for name in left[1]}
+        counts = Counter(map(loose, left[0])), Counter(map(loose, left[1]))
+        others = {loose(name): name for name in left[1]}
         for name in left[0]:
-            if counts[0][_loose(name)] == counts[1][_loose(name)] == 1:
-                matched[name] = others[_loose(name)]
+            if counts[0][loose(name)] == counts[1][loose(name)] == 1:
+                matched[name] = others[loose(name)]
     return matched
 
 
@@ -85,12 +86,55 @@ def match_by_rule(
         as_good = len(pairs) == len(found[best]) and pairs != found[best]
         if as_good or any(best.reconstruction.strip(name) is None for name in pairs.values()):
             name = next(name for name in pairs if pairs[name] != found[best].get(name))
+            template = files.join(where, f"{best.reconstruction}.png")
+            starred = star_pattern(pairs[name].rpartition("/")[2], {name.rpartition("/")[2]}) or "{name}_*"
             raise RequestError(
                 f"the names in {where} can be paired in more than one way: {best}, or {rule} (which pairs {name} "
-                f"with {pairs[name]}). Say which with a template, such as '{where}/{best.reconstruction}.png' "
-                "with your files' extension; {method} in a template scores several variants at once"
+                f"with {pairs[name]}). Say which with a template, such as '{template}' with your files' "
+                "extension. To score them all, write {method} for the part that differs, or * if it means nothing, "
+                f"as in '{starred}.png'"
             )
     return best, found[best]
+
+
+def apply_rule(rule: Rule, references: Iterable[str], reconstructions: Iterable[str]) -> dict[str, str]:
+    """Reference to reconstruction, for the names that a rule relates."""
+    cores = {core: name for name in references if (core := rule.reference.strip(name))}
+    return {cores[core]: name for name in reconstructions if (core := rule.reconstruction.strip(name)) in cores}
+
+
+def namesakes(reference: str, names: Iterable[str]) -> dict[str, Affixes]:
+    """The names that hold one reference's name, each with what stands round it."""
+    cores = [core for affixes in _reference_affixes([reference]) if (core := affixes.strip(reference))]
+    found = {}
+    for name in names:
+        if loose(name) == loose(reference):
+            found[name] = Affixes()
+            continue
+        for place in (place for core in cores for place in re.finditer(re.escape(core), name)):
+            affixes = Affixes(name[: place.start()], name[place.end() :])
+            if affixes.strip(name) and _convincing_alone(affixes, name):
+                found[name] = affixes
+                break
+    return found
+
+
+def marked_like(reference: str, names: Collection[str]) -> bool:
+    """Whether another name has the word that marks a reference, as ``bird_HR`` has that of ``baby_HR``."""
+    marks = [affixes for affixes in _reference_affixes([reference]) if re.search(r"[^\W_]", "".join(affixes))]
+    return any(affixes.strip(name) not in (None, affixes.strip(reference)) for affixes in marks for name in names)
+
+
+def star_pattern(name: str, references: Collection[str]) -> str | None:
+    """A pattern such as ``{name}_*`` that finds a reference among the words of ``name``, if there is one."""
+    gaps = [gap.start() for gap in re.finditer(r"[\W_]", name)]
+    for start in (0, *(gap + 1 for gap in gaps)):
+        for stop in (len(name), *reversed(gaps)):
+            if 0 < stop - start < len(name) and name[start:stop] in references:
+                before = f"*{name[start - 1]}" if start else ""
+                after = f"{name[stop]}*" if stop < len(name) else ""
+                return f"{before}{{name}}{after}"
+    return None
 
 
 def _convincing_alone(affixes: Affixes, path: str) -> bool:

@@ -25,8 +25,23 @@ class Source:
     budgets: tuple[tuple[str, float], ...] = ()
 
 
+class Identity(NamedTuple):
+    """What tells a pair from the others in a run."""
+
+    dataset: str | None
+    method: str
+    scale: int | None
+    group: str | None
+    name: str
+
+    @property
+    def label(self) -> str:
+        """As people read it."""
+        return label(self.dataset, self.method, self.scale, self.group, self.name)
+
+
 class Pair(NamedTuple):
-    """A reference and a reconstruction. The first five fields identify it in a run.
+    """A reference and a reconstruction. The first five fields are its ``identity``.
 
     ``problem`` is the status and error of a pair that cannot be scored, such as a missing one.
     ``extras`` holds a manifest's own columns, and ``data_range`` the range that it gives this pair.
@@ -44,6 +59,29 @@ class Pair(NamedTuple):
     budget: tuple[str, float] | None = None
     extras: dict[str, Any] | None = None
     data_range: DataRange | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.dataset, self.method, self.scale, self.group, self.name)
+
+
+class Unscored(NamedTuple):
+    """Files that may hold pixels and that no pair uses.
+
+    ``files`` counts them, and ``examples`` has the first ten locations. ``folders`` are the folders of
+    reconstructions of which nothing at all is scored. No location holds a secret.
+    """
+
+    files: int = 0
+    examples: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+
+
+class Pairing(NamedTuple):
+    """The pairs of a request, and what they leave out."""
+
+    pairs: list[Pair]
+    unscored: Unscored
 
 
 def label(dataset: str | None, method: str | None, scale: int | None, *rest: str | None) -> str:

@@ -1,81 +1,151 @@
-"""Locations with fields, such as ``results/{method}/x{scale}/{name}.png``. A field never spans folders."""
+"""Locations with fields, such as ``results/{method}/x{scale}/{name}_*.png``. No field or ``*`` spans folders."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from srgauge.datasets.listing import visible
-from srgauge.errors import RequestError
+from srgauge.datasets.entries import Miss
+from srgauge.datasets.kinds import classify, stem
+from srgauge.datasets.listing import is_broken_link, is_zarr_image, visible
+from srgauge.datasets.names import loose
+from srgauge.datasets.patterns import FIELDS, Pattern, Reading
+from srgauge.errors import RequestError, redact
 from srgauge.options import refuse_unknown
 from srgauge.storage import files
 from srgauge.storage.files import File
 
-FIELDS = ("name", "method", "dataset", "scale", "group")
 _FIELD = re.compile(r"\{(\w*)\}")
 
-Fields = dict[str, str]
+
+class Match(NamedTuple):
+    """A file or folder with every way to read its path. ``miss`` is set if it only nearly fits."""
+
+    file: File
+    readings: list[Reading]
+    miss: Miss | None = None
 
 
-def fields_of(location: str) -> set[str]:
-    """The fields of a template, or none if the location is literal."""
+class Template(NamedTuple):
+    """The fixed folder where a template starts, and the patterns of the names below it."""
+
+    root: str
+    segments: list[str]
+
+    @property
+    def fields(self) -> set[str]:
+        return {field for segment in self.segments for field in _FIELD.findall(segment)}
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether it leaves the extension open."""
+        return self.segments[-1].endswith(("}", "*"))
+
+    @property
+    def is_wildcard(self) -> bool:
+        """Whether it only selects files, as ``sr/*.png`` does in a shell, and leaves them their own names."""
+        last = self.segments[-1]
+        return "*" in last and not _FIELD.search(last) and not self.fields & {"name", "group"}
+
+
+def parse(location: str) -> Template | None:
+    """The template that a location is, or None if it is literal. A name that exists as written is literal."""
     found = set(_FIELD.findall(location))
-    if found - set(FIELDS) and files.find(location):  # braces in a real name
-        return set()
+    if found - set(FIELDS) and files.find(location):
+        return None
     refuse_unknown(sorted(found), FIELDS, "template field")
-    return found
+    root, segments = location, []
+    while _FIELD.search(root) or ("*" in redact(root) and files.find(root) is None):
+        above = files.parent(root)
+        if above == root or (above.endswith("://") and "::" not in above):
+            raise RequestError(f"{location} has a field or * before its first folder; start it with a fixed folder")
+        segments.append(files.basename(root))
+        root = above
+    return Template(root, segments[::-1]) if segments else None
 
 
-def root_of(template: str) -> tuple[str, list[str]]:
-    """The folder where a template starts, and the patterns of the names below it."""
-    segments = []
-    while any(field in FIELDS for field in _FIELD.findall(template)):
-        above = files.parent(template)
-        if above == template or (above.endswith("://") and "::" not in above):
-            raise RequestError(f"{template} has a field before its first folder; start it with a fixed folder")
-        segments.append(files.basename(template))
-        template = above
-    return template, segments[::-1]
+def matches(template: Template, skip: frozenset[str]) -> Iterator[Match]:
+    """Each file or folder that fits, or nearly does."""
+    *folders, last = template.segments
+    levels = [_Level(segment) for segment in folders] + [_LastLevel(last, template)]
+
+    def descend(above: Match, depth: int) -> Iterator[Match]:
+        for match in levels[depth].select(above, skip):
+            if depth == len(folders) or match.miss is Miss.LINK:
+                yield match
+            else:
+                yield from descend(match, depth + 1)
+
+    return descend(Match(File(template.root), [Reading({})]), 0)
 
 
-def matches(template: str, skip: frozenset[str]) -> Iterator[tuple[File, list[Fields]]]:
-    """Each file or folder that fits, with every way to read the fields from its path."""
-    root, segments = root_of(template)
-    patterns = [_FIELD.split(segment) for segment in segments]
+class _Level:
+    """Selects folders by one segment of a template: as it is written or, failing that, in any case."""
 
-    def descend(folder: str, depth: int, known: list[Fields]) -> Iterator[tuple[File, list[Fields]]]:
-        last = depth == len(patterns) - 1
-        for name, file in visible(folder).items():
-            if file.url in skip or not (last or file.is_folder):
+    def __init__(self, segment: str) -> None:
+        self._segment = segment
+        self._exact = Pattern(segment)
+        self._any_case = Pattern(segment, any_case=True)
+        self._any_scale = Pattern(segment, any_case=True, any_scale=True)
+
+    def select(self, above: Match, skip: frozenset[str]) -> Iterator[Match]:
+        found = visible(above.file.url)
+        if self._segment in found and not _FIELD.search(self._segment) and "*" in self._segment:
+            found = {self._segment: found[self._segment]}
+        fitted, others = [], []
+        for name, file in found.items():
+            if file.url in skip or (text := self._text(name, file)) is None:
                 continue
-            readings = [fields for so_far in known for fields in _read(patterns[depth], name, so_far, last)]
-            if readings and last:
-                yield file, readings
-            elif readings:
-                yield from descend(file.url, depth + 1, readings)
+            if readings := self._exact.read(text, above.readings):
+                fitted.append(name)
+                yield Match(file, readings, self._miss(name, file) or above.miss)
+            else:
+                others.append((name, text, file))
 
-    return descend(root, 0, [{}])
+        taken = set(map(loose, fitted)) if others else set()
+        for name, text, file in others:
+            if readings := self._any_case.read(text, above.readings):
+                miss = Miss.CASE if loose(name) in taken else above.miss
+                yield Match(file, readings, self._miss(name, file) or miss)
+            elif "{scale}" in self._segment and (readings := self._any_scale.read(text, above.readings)):
+                yield Match(file, readings, self._miss(name, file) or Miss.SCALE)
+            elif readings := self._with_other_extension(name, above.readings):
+                yield Match(file, readings, above.miss or Miss.EXTENSION)
+
+    def _text(self, name: str, file: File) -> str | None:
+        """What the segment has to fit, or None if this is not the sort of thing that it selects."""
+        return name if file.is_folder or self._miss(name, file) else None
+
+    def _miss(self, name: str, file: File) -> Miss | None:
+        """A broken link without an image's extension may stand for a folder on a disk that is not mounted."""
+        if is_broken_link(file) and classify(name)[1] is not None and stem(name) == name:
+            return Miss.LINK
+        return None
+
+    def _with_other_extension(self, name: str, above: list[Reading]) -> list[Reading]:
+        return []
 
 
-def _read(pattern: list[str], text: str, known: Fields, is_file: bool) -> Iterator[Fields]:
-    """``pattern`` alternates fixed text and field names, and starts and ends with text."""
-    literal = pattern[0]
-    if len(pattern) == 1:
-        head, dot, extension = literal.rpartition(".")
-        if text == literal or (
-            is_file and dot and text.startswith(head) and text[len(head) :].lower() == f".{extension}".lower()
-        ):
-            yield known
-        return
-    if not text.startswith(literal):
-        return
-    field, text, rest = pattern[1], text[len(literal) :], pattern[2:]
-    lengths = [len(text) - len(rest[0])] if len(rest) == 1 else range(1, len(text) + 1)
-    for length in lengths:
-        value = text[:length]
-        if length < 1 or known.get(field, value) != value or (field == "scale" and not _is_scale(value)):
-            continue
-        if not (value[-1].isdigit() and text[length : length + 1].isdigit() and not rest[0]):  # one run of digits
-            yield from _read(rest, text[length:], known | {field: value}, is_file)
+class _LastLevel(_Level):
+    """Selects files as well as folders."""
 
+    def __init__(self, segment: str, template: Template) -> None:
+        super().__init__(segment.removesuffix(".*"))
+        self._open_ended, self._named = template.open_ended, "name" in template.fields
+        self._field_is_extension = bool(re.search(r"\.\{\w+\}$", segment))
+        self._stem = Pattern(stem(segment), any_case=True, any_scale=True) if stem(segment) != segment else None
 
-def _is_scale(value: str) -> bool:
-    return value.isascii() and value.isdigit() and 0 < int(value) <= 1024
+    def _text(self, name: str, file: File) -> str | None:
+        if not self._open_ended:
+            return name
+        short, kind = classify(name)
+        if file.is_folder:
+            return short if short != name and (self._named or is_zarr_image(file)) else name
+        if kind is None:
+            return None
+        return name if self._field_is_extension else short
+
+    def _miss(self, name: str, file: File) -> Miss | None:
+        return None if self._named else super()._miss(name, file)
+
+    def _with_other_extension(self, name: str, above: list[Reading]) -> list[Reading]:
+        return self._stem.read(stem(name), above) if self._stem and stem(name) != name else []

@@ -1,0 +1,37 @@
+from types import SimpleNamespace
+
+import pytest
+
+from srgauge.datasets.pairing import list_pairs
+from srgauge.engine.request import make_source
+from srgauge.options import ScoreOptions, checked
+
+
+@pytest.fixture
+def listed(tmp_path):
+    """Make empty files, and list what the locations come to, with every path relative to the test's folder."""
+
+    def short(url):
+        return url.removeprefix(f"{tmp_path}/")
+
+    def make(paths, reference="hr", reconstructions="sr", may_be_empty=(), **options):
+        for path in paths.split() if isinstance(paths, str) else paths:
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).touch()
+        source = make_source(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
+        known = [str(tmp_path / location) for location in may_be_empty]
+        pairs, unscored = list_pairs([source], run=str(tmp_path / "run"), may_be_empty=known)
+        return SimpleNamespace(
+            pairs=pairs,
+            rows={pair.identity.label: pair.reconstruction and short(pair.reconstruction.url) for pair in pairs},
+            count=unscored.files,
+            named=list(map(short, unscored.examples)),
+            folders=list(map(short, unscored.folders)),
+        )
+
+    return make
+
+
+@pytest.fixture
+def pairs(listed):
+    return lambda *arguments, **options: listed(*arguments, **options).pairs
