@@ -120,7 +120,7 @@ def explain(
     quoted = {metric: _digits(metric, value) for metric, value in (("psnr", psnr), ("ssim", ssim)) if value is not None}
     given = checked(ExplainOptions, options)
     source = make_source(reference, reconstruction, given)
-    scales = sorted({pair.scale or 0 for pair in list_pairs([source], "", "")} - {0}) or list(_USUAL_SCALES)
+    scales = sorted({pair.scale or 0 for pair in list_pairs([source]).pairs} - {0}) or list(_USUAL_SCALES)
     crops = sorted({*_CROPS, *scales, *(scale + NAMED["div2k"].crop for scale in scales)})
     protocols = {one.label: one for one in _candidates(crops, windows=list(quoted) != ["psnr"])}
     with tempfile.TemporaryDirectory() as folder:

@@ -25,7 +25,7 @@ class Rows:
 
     def __init__(self, request: Request) -> None:
         self._request, self._protocols = request, request.settings.protocols
-        self.pairs = list_pairs(request.sources, request.run, files.join(request.run, ENCODED))
+        self.pairs = list_pairs(request.sources, run=request.run, encoded=files.join(request.run, ENCODED)).pairs
         unscaled = [pair for pair in self.pairs if pair.scale is None and not pair.problem]
         try:
             for protocol in self._protocols if unscaled else ():
