@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from srgauge.core.options import ScoreOptions, checked
 from srgauge.datasets.pairing import list_pairs
 from srgauge.engine.request import make_source
-from srgauge.options import ScoreOptions, checked
 
 
 @pytest.fixture

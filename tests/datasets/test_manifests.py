@@ -6,7 +6,7 @@ import pytest
 
 from kit import dataset, rows
 from srgauge import RequestError
-from srgauge.quantities import DataRange
+from srgauge.core.quantities import DataRange
 
 CLEAN = (
     "reference,reconstruction,name,scale,camera\nhr/a.png,sr/00001_a.png,0801,4,007\nhr/b.png,sr/00002_b.png,0802,2,\n"

@@ -17,10 +17,10 @@ from PIL import Image, ImageOps
 import srgauge
 from kit import image_pair, program, public_data, rows, save
 from srgauge import PairError
+from srgauge.core.geometry import Window
 from srgauge.datasets.listing import as_image
-from srgauge.metrics.geometry import Window
+from srgauge.images.reader import Reader
 from srgauge.storage import files
-from srgauge.storage.images import Reader
 
 X, Y = image_pair((300, 330, 3))
 

@@ -5,8 +5,8 @@ import math
 import re
 from decimal import Decimal
 
-from srgauge.errors import RequestError
-from srgauge.quantities import DataRange
+from srgauge.core.errors import RequestError
+from srgauge.core.quantities import DataRange
 
 _USUAL_WHITES = ("1", "100", "255", "1023", "4095", "10000", "16383", "65535")
 

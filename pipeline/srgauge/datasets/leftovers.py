@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from srgauge.core.errors import redact
 from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing
 from srgauge.datasets.pairs import Pair, Unscored, examples
-from srgauge.errors import redact
 from srgauge.storage import files
 
 log = logging.getLogger("srgauge")

@@ -8,11 +8,11 @@ import xxhash
 
 from srgauge.datasets.entries import Entry, Labels
 from srgauge.datasets.kinds import Kind, classify, stem
+from srgauge.runs.ledger import ENCODED, RECORD
+from srgauge.runs.maps import MAPS
+from srgauge.runs.tables import SCORES
 from srgauge.storage import files
 from srgauge.storage.files import File
-from srgauge.storage.ledger import ENCODED, RECORD
-from srgauge.storage.maps import MAPS
-from srgauge.storage.tables import SCORES
 
 _CLUTTER = ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "_srgauge")
 

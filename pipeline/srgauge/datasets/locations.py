@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets import templates
 from srgauge.datasets.entries import Entry, Labels, Listing, Miss
 from srgauge.datasets.kinds import Kind, classify, stem
@@ -11,7 +12,6 @@ from srgauge.datasets.names import loose
 from srgauge.datasets.pairs import examples
 from srgauge.datasets.patterns import Fields, Reading, is_scale
 from srgauge.datasets.templates import Match, Template
-from srgauge.errors import RequestError
 from srgauge.storage import files
 
 

@@ -8,13 +8,14 @@ from collections import Counter
 from functools import cache
 from typing import Any, NamedTuple
 
+from srgauge.core.errors import RequestError, redact
 from srgauge.datasets import paths
 from srgauge.datasets.cells import parse_data_range, parse_scale, uses_decimal_commas
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.datasets.listing import as_image
 from srgauge.datasets.pairs import Pair, Source
-from srgauge.errors import RequestError, redact
-from srgauge.storage import files, tables
+from srgauge.runs import tables
+from srgauge.storage import files
 from srgauge.storage.files import File
 
 MAX_BYTES = 2 << 30

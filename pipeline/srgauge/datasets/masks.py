@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets.entries import Entry, Labels, Listing
 from srgauge.datasets.pairs import Pair
 from srgauge.datasets.partners import by_labels, find_partners, respelled
-from srgauge.errors import RequestError
 from srgauge.storage.files import File
 
 

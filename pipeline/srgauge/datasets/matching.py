@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets.entries import Entry, Labels, Listing, Miss, images, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import stem
 from srgauge.datasets.leftovers import Leftovers
@@ -10,7 +11,6 @@ from srgauge.datasets.names import Rule, loose, star_pattern
 from srgauge.datasets.pairs import Pair, Source, examples, label
 from srgauge.datasets.partners import by_labels, find_partners, is_grouped, respelled
 from srgauge.datasets.versions import version_methods, versions_of, without_reference
-from srgauge.errors import RequestError
 from srgauge.storage import files
 from srgauge.storage.files import File
 

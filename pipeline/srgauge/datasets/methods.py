@@ -1,9 +1,9 @@
 """Name a method after the location of its reconstructions."""
 
+from srgauge.core.errors import redact
 from srgauge.datasets import paths
 from srgauge.datasets.entries import Listing
 from srgauge.datasets.kinds import stem
-from srgauge.errors import redact
 from srgauge.storage import files
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from srgauge.errors import RequestError
+from srgauge.core.errors import RequestError
 from srgauge.storage import files
 
 _SAMPLE = 200

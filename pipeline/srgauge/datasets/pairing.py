@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import xxhash
 
+from srgauge.core.errors import RequestError, redact
 from srgauge.datasets.entries import Entry, Labels, Listing, surest
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.locations import KnownNames, expand
@@ -14,9 +15,8 @@ from srgauge.datasets.matching import Matcher, make_pair
 from srgauge.datasets.methods import method_names
 from srgauge.datasets.pairs import Identity, Pair, Pairing, Source
 from srgauge.datasets.versions import told_apart
-from srgauge.errors import RequestError, redact
+from srgauge.images.encoders import extension
 from srgauge.storage import files
-from srgauge.storage.encoders import extension
 from srgauge.storage.files import File
 
 

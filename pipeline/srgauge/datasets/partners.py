@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets.entries import Entry, Labels, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind
 from srgauge.datasets.names import Rule, apply_rule, loose, match_by_rule, match_exactly
-from srgauge.errors import RequestError
 
 
 class Partners(NamedTuple):

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets.names import loose
-from srgauge.errors import RequestError
 
 FIELDS = ("name", "method", "dataset", "scale", "group")
 _SLOT = re.compile(rf"\{{({'|'.join(FIELDS)})\}}|\*+")

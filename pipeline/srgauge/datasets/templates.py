@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from srgauge.core.errors import RequestError, redact
+from srgauge.core.options import refuse_unknown
 from srgauge.datasets.entries import Miss
 from srgauge.datasets.kinds import classify, stem
 from srgauge.datasets.listing import is_broken_link, is_zarr_image, visible
 from srgauge.datasets.names import loose
 from srgauge.datasets.patterns import FIELDS, Pattern, Reading
-from srgauge.errors import RequestError, redact
-from srgauge.options import refuse_unknown
 from srgauge.storage import files
 from srgauge.storage.files import File
 

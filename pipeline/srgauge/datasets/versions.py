@@ -3,13 +3,13 @@
 import contextlib
 from collections import Counter
 
+from srgauge.core.errors import RequestError, StorageError, redact
 from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.datasets.listing import real_path, visible
 from srgauge.datasets.names import Affixes, marked_like, match_by_rule, match_exactly, namesakes
 from srgauge.datasets.pairs import Pair
-from srgauge.errors import RequestError, StorageError, redact
 from srgauge.storage import files
 
 
