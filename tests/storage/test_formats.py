@@ -1,6 +1,9 @@
+import gzip
 import io
 import resource
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
@@ -17,21 +20,11 @@ from PIL import Image, ImageOps
 import srgauge
 from kit import image_pair, program, public_data, rows, save
 from srgauge import PairError
-from srgauge.datasets.listing import as_image
 from srgauge.metrics.geometry import Window
 from srgauge.storage import files
-from srgauge.storage.images import Reader
+from storage.reading import decoded, reader, written
 
 X, Y = image_pair((300, 330, 3))
-
-
-def reader(path, **options):
-    return Reader(as_image(files.find(str(path))), **options)
-
-
-def decoded(path, **options):
-    image = reader(path, **options)
-    return image.read(image.layout.bounds)
 
 
 def ome(path, pixels, version):
@@ -142,6 +135,101 @@ def test_large_files_are_fetched_by_window(tmp_path, monkeypatch):
         fetched.clear()
         np.testing.assert_array_equal(reader(path).read(Window(900, 900, 1000, 1100))[:, :, 0], big[900:1000, 900:1100])
         assert sum(stop - start for start, stop in fetched) < 600_000
+
+
+def test_facts_say_whether_a_file_is_fetched_in_pieces(tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=X)
+    paths = save(tmp_path / "small.npy", X), save(tmp_path / "large.npy", np.zeros((3000, 3000), "u1"))
+    assert [reader(path).facts.piecewise for path in (*paths, tmp_path / "a.zarr")] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["draw_points_idat.avif", "icc-after-SOF.jpg", "ojpeg_zackthecat_subsamp22_single_strip.tiff", "testfax4.tiff"],
+)
+def test_the_samples_of_other_libraries_read_as_pillow_reads_them(name):
+    path = public_data("formats") / name
+    np.testing.assert_array_equal(
+        decoded(path), np.atleast_3d(Image.open(path.parent / "decoded" / f"{path.stem}.png"))
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("exif", [b"", b"not exif at all", b"MM\0*", b"II*\0\xff\xff\0\0", b"II*\0\x08\0\0\0\x09\0"])
+def test_malformed_exif_counts_as_upright(tmp_path, exif):
+    data = imagecodecs.png_encode(X)
+    written(tmp_path / "a.png", data[:33] + chunk(b"eXIf", exif) + data[33:])
+    Image.fromarray(X).save(tmp_path / "a.webp", lossless=True, exif=exif)
+    Image.fromarray(X).save(tmp_path / "a.jpg", exif=b"Exif\0\0" + exif)
+    for name in ("a.png", "a.webp"):
+        np.testing.assert_array_equal(decoded(tmp_path / name, upright=True), X)
+    assert reader(tmp_path / "a.jpg").facts.orientation == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "words"),
+    [
+        ("a.hdr", imagecodecs.rgbe_encode(X.astype("f4")), "Radiance.*float TIFF"),
+        ("a.pfm", b"Pf\n1 1\n-1.0\n" + bytes(4), "PFM.*float TIFF"),
+        ("a.exr", b"v/1\x01" + bytes(9), "OpenEXR.*float TIFF"),
+        ("a.npz", b"PK\x03\x04" + bytes(26) + b"arr_0.npy", "NPZ.*NPY"),
+        ("a.h5", b"\x89HDF\r\n\x1a\n", "HDF.*NPY"),
+        ("a.nii.gz", gzip.compress(bytes(400)), "NIfTI.*slice"),
+        ("a.hdr", bytes(344) + b"ni1\0", "NIfTI"),
+        ("a.dcm", bytes(128) + b"DICM", "DICOM.*slice"),
+        ("a.mp4", b"\0\0\0\x18ftypisom" + bytes(20), "video.*ffmpeg"),
+        ("a.y4m", b"YUV4MPEG2 W2 H2", "video.*ffmpeg"),
+        ("a.mat", b"MATLAB 5.0 MAT-file", "MATLAB.*NPY"),
+        ("a.fits", b"SIMPLE  =      T", "FITS.*NPY"),
+        ("a.png", imagecodecs.jpeg2k_encode(X[:9, :9]), "JPEG 2000.*PNG"),
+        ("a.jxl", imagecodecs.jpegxl_encode(X[:9, :9]), "JPEG XL.*PNG"),
+        ("a.heic", b"\0\0\0\x18ftypheic" + bytes(20), "HEIF.*PNG"),
+        ("a.orf", b"IIRO" + bytes(20), "camera raw.*develop"),
+        ("a.jpg", imagecodecs.jpeg8_encode(X.astype("u2"), bitspersample=12), "12-bit JPEG.*PNG"),
+        ("a.bmp", b"BM" + struct.pack("<3I3I2H6I", 60, 0, 54, 40, 1, 1, 1, 24, 5, *[0] * 5) + bytes(6), "BMP.*PNG"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_supported_is_named_and_not_called_damaged(tmp_path, name, data, words):
+    with pytest.raises(PairError, match=words) as caught:
+        decoded(written(tmp_path / name, bytes(data)))
+    assert "not supported" in str(caught.value)
+    assert "damaged" not in str(caught.value).removeprefix(str(tmp_path))
+
+
+def test_a_bmp_with_the_header_of_os2(tmp_path):
+    header = b"BM" + struct.pack("<4I4H", 0, 0, 26, 12, 8, 5, 1, 24)
+    np.testing.assert_array_equal(
+        decoded(written(tmp_path / "a.bmp", header + X[4::-1, :8, ::-1].tobytes())), X[:5, :8]
+    )
+
+
+def gif_bytes(canvas, frame, pixels=X[:2, :2, 0]):
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "GIF", interlace=False)
+    data = bytearray(stream.getvalue())
+    struct.pack_into("<HH", data, data.index(b",\0\0\0\0") + 5, frame, frame)
+    struct.pack_into("<HH", data, 6, canvas, canvas)
+    return data
+
+
+@pytest.mark.parametrize("options", [{"lossless": True, "exact": True}, {"quality": 80}])
+def test_webp_keeps_its_alpha(tmp_path, options):
+    Image.fromarray(np.dstack([X, Y[:, :, 0]])).save(tmp_path / "a.webp", **options)
+    np.testing.assert_array_equal(decoded(tmp_path / "a.webp"), Image.open(tmp_path / "a.webp"))
+    assert reader(tmp_path / "a.webp").facts.lossy == ("quality" in options)
+
+
+def test_a_gif_must_fill_its_canvas(tmp_path):
+    with pytest.raises(PairError, match="part of its canvas"):
+        decoded(written(tmp_path / "a.gif", gif_bytes(canvas=9, frame=2)))
+    with pytest.raises(PairError, match="cut short"):
+        decoded(written(tmp_path / "a.gif", gif_bytes(canvas=9, frame=9)))
+
+
+def test_a_flat_gif_is_not_taken_for_a_false_claim(tmp_path):
+    Image.new("L", (4000, 3000)).save(tmp_path / "a.gif")
+    assert decoded(tmp_path / "a.gif").shape[:2] == (3000, 4000)
 
 
 def test_all_of_pngsuite_reads_as_pypng_reads_it():
@@ -351,3 +439,49 @@ def test_small_files_that_claim_vast_sizes_are_refused_under_a_memory_cap(tmp_pa
         if not any(word in error for word in ("claims", "cut short", "never written"))
     ] == []
     assert "convert it to tiled TIFF or Zarr" in errors["png60000"]
+
+
+PEAK_MEMORY = """
+import re, sys
+from pathlib import Path
+from srgauge import PairError
+from srgauge.storage import files
+from srgauge.storage.images import Reader
+for path in sorted(Path(sys.argv[1]).iterdir()):
+    try:
+        image = Reader(files.find(str(path)))
+        image.read(image.layout.bounds)
+    except PairError as error:
+        print(error)
+print(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+"""
+
+
+def test_tiny_files_that_claim_sizes_under_the_limit_are_refused_in_little_memory(tmp_path):
+    for canvas, frame in ((22_000, 22_000), (22_000, 2), (2, 22_000), (13_000, 13_000)):
+        written(tmp_path / f"{canvas}-{frame}.gif", gif_bytes(canvas, frame))
+    header = b"BM" + struct.pack("<3I3I2H6I", 0, 0, 62, 40, 22_000, 22_000, 1, 8, 1, 0, 0, 0, 2, 0) + bytes(8)
+    written(tmp_path / "rle.bmp", header + bytes(2) * 22_000)
+    lossy = bytearray(imagecodecs.webp_encode(X[:16, :16].copy(), 50, lossless=False))
+    struct.pack_into("<HH", lossy, 26, 16_383, 16_383)
+    written(tmp_path / "lossy.webp", lossy)
+    lossless = bytearray(imagecodecs.webp_encode(X[:16, :16].copy(), lossless=True))
+    struct.pack_into("<I", lossless, 21, 16_382 | 16_382 << 14)
+    written(tmp_path / "lossless.webp", lossless)
+    avif = bytearray(imagecodecs.avif_encode(X[:16, :16].copy(), speed=10))
+    struct.pack_into(">II", avif, avif.index(b"ispe") + 8, 16_000, 16_000)
+    written(tmp_path / "a.avif", avif)
+    written(tmp_path / "a.pbm", b"P4 22000 22000\n\0")
+    written(tmp_path / "a.pgm", b"P2 22000 22000 255\n0")
+    for name, compression in (("fax.tif", "group4"), ("jpeg.tif", "jpeg"), ("lzw.tif", "tiff_lzw")):
+        Image.fromarray(X[:16, :16, 0]).convert("1" if name == "fax.tif" else "L").save(
+            tmp_path / name, compression=compression
+        )
+        with tifffile.TiffFile(tmp_path / name, mode="r+") as tiff:
+            for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+                tiff.pages[0].tags[tag].overwrite(22_000)
+    done = subprocess.run([sys.executable, "-c", PEAK_MEMORY, tmp_path], capture_output=True, text=True, check=True)
+    *errors, kibibytes = done.stdout.splitlines()
+    assert len(errors) == len(list(tmp_path.iterdir()))
+    assert [error for error in errors if "cut short" not in error and "claims" not in error] == []
+    assert int(kibibytes) < 200_000

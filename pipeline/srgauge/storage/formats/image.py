@@ -1,8 +1,8 @@
 """What every reader takes and returns, and the limit on what may be decoded at once."""
 
 import io
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 from srgauge.errors import PairError
 from srgauge.metrics.geometry import Window
@@ -16,11 +16,54 @@ _READ_AT_ONCE = 8 << 20
 _HEAD = 1 << 16
 
 
+class Calibration(NamedTuple):
+    """How a file says its samples relate to physical values: a scale and an offset for each band, or a curve."""
+
+    scales: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
+    curve: str = ""
+
+    @classmethod
+    def linear(cls, scales: Sequence[float], offsets: Sequence[float]) -> "Calibration | None":
+        """None if it changes nothing. Writers print different numbers of digits, so seven are kept."""
+        scales, offsets = ([float(f"{value:.7g}") for value in values] for values in (scales, offsets))
+        if set(scales) == {1} and set(offsets) == {0}:
+            return None
+        bands = 1 if len(set(zip(scales, offsets, strict=True))) == 1 else len(scales)
+        return cls(tuple(scales[:bands]), tuple(offsets[:bands]))
+
+    @property
+    def fractional(self) -> bool:
+        return not self.curve and all(0 < scale < 1 for scale in self.scales)
+
+    def __str__(self) -> str:
+        scales, offsets = (", ".join(f"{value:.7g}" for value in values) for values in (self.scales, self.offsets))
+        return self.curve or f"scale {scales} and offset {offsets}"
+
+
+class Directions(NamedTuple):
+    """Whether coordinates grow (1) or fall (-1) down the rows and along the columns. 0 is unknown."""
+
+    y: int = 0
+    x: int = 0
+
+    @classmethod
+    def of_steps(cls, down: float, across: float) -> "Directions":
+        return cls(y=int(down > 0) - int(down < 0), x=int(across > 0) - int(across < 0))
+
+    def opposed(self, other: "Directions") -> str | None:
+        """The name of an axis that runs the other way in ``other``."""
+        return "y" if self.y * other.y < 0 else "x" if self.x * other.x < 0 else None
+
+
 class Image(NamedTuple):
     """An image whose header has been read.
 
     ``read`` gives a window as ``(y, x, channel)``. ``grain`` is the shape of the pieces that the file
     stores separately. Where it is None, ``read`` decodes everything and takes only the whole window.
+
+    ``convert`` turns what ``read`` gave into the values that ``layout`` describes, as a palette does. ``valid``
+    takes a window and what ``read`` gave for it, and is false where the file declares that it has no data.
     """
 
     layout: Layout
@@ -30,6 +73,10 @@ class Image(NamedTuple):
     lossy: bool = False
     subsampling: str | None = None
     orientation: int = 1
+    convert: Callable[[Array], Array] | None = None
+    valid: Callable[[Window, Array], Array | None] | None = None
+    calibration: Calibration | None = None
+    directions: Callable[[], Directions] | None = None
 
 
 class Blob:
@@ -37,7 +84,8 @@ class Blob:
 
     def __init__(self, file: File) -> None:
         self.url = file.url
-        self._all = files.read(file.url) if file.size <= _READ_AT_ONCE else None
+        self.piecewise = file.size > _READ_AT_ONCE
+        self._all = None if self.piecewise else files.read(file.url)
         self.size = file.size if self._all is None else len(self._all)
         self.head = files.read_ranges(file.url, [(0, _HEAD)])[0] if self._all is None else self._all
 
@@ -53,9 +101,9 @@ class Blob:
             raise cut_short()
         if self._all is not None:
             return [self._all[start:stop] for start, stop in ranges]
-        return files.read_ranges(self.url, ranges)
+        return files.read_ranges(self.url, ranges) if ranges else []
 
-    def open(self) -> Any:
+    def open(self) -> BinaryIO:
         """A binary file, for a library that reads headers itself."""
         return io.BufferedReader(_Cursor(self), _HEAD) if self._all is None else io.BytesIO(self._all)
 
@@ -86,6 +134,15 @@ class _Cursor(io.RawIOBase):
 
 def cut_short() -> PairError:
     return PairError("is cut short; copy or save it again")
+
+
+def damaged(finding: str) -> PairError:
+    return PairError(f"is damaged ({finding}); copy or save it again")
+
+
+def unsupported(finding: str, remedy: str) -> PairError:
+    """For a sound file of a kind that is not read."""
+    return PairError(f"{finding}, which is not supported; {remedy}")
 
 
 def animated(frames: int) -> PairError:

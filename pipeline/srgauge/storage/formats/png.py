@@ -14,11 +14,19 @@ import imagecodecs
 import numpy as np
 from isal import igzip_lib, isal_zlib
 
-from srgauge.errors import PairError
 from srgauge.metrics.geometry import Window
 from srgauge.metrics.jit import native
 from srgauge.metrics.layout import Array, Layout
-from srgauge.storage.formats.image import Blob, Image, animated, cut_short, require_holdable, with_channels
+from srgauge.storage.formats.image import (
+    Blob,
+    Image,
+    animated,
+    cut_short,
+    damaged,
+    require_holdable,
+    unsupported,
+    with_channels,
+)
 
 _HEADER = struct.Struct(">4sIIBBBBB")
 _CHUNK = struct.Struct(">I4s")
@@ -30,6 +38,8 @@ _MOST_INFLATION = 1032  # no deflate stream expands further
 
 def open_png(blob: Blob, channel_axis: int | None) -> Image:
     name, width, height, depth, kind, _, _, interlaced = _HEADER.unpack_from(blob.head, 12)
+    if name == b"CgBI":
+        raise unsupported("is Apple's own variant of PNG", "convert it to standard PNG")
     if name != b"IHDR" or kind not in _SAMPLES:
         raise ValueError("bad PNG header")
     alpha = "straight" if kind & 4 else None
@@ -68,19 +78,15 @@ def _chunks(data: bytes) -> tuple[list[memoryview], dict[bytes, memoryview]]:
             extras[name] = view[start + 8 : stop]
             checksum = int.from_bytes(view[stop : stop + 4])
             if name in (b"IHDR", b"PLTE", b"tRNS") and isal_zlib.crc32(view[start + 4 : stop]) != checksum:
-                raise PairError(f"is damaged (bad checksum in {name.decode()}); copy or save it again")
+                raise damaged(f"bad checksum in {name.decode()}")
         start = stop + 4
     return stream, extras
 
 
 def _orientation(chunk: memoryview) -> int:
-    from PIL.Image import Exif
+    from srgauge.storage.formats import exif
 
-    from srgauge.storage.formats.photos import orientation_of
-
-    exif = Exif()
-    exif.load(bytes(chunk))
-    return orientation_of(exif)
+    return exif.orientation_of(lambda: exif.parse(bytes(chunk)))
 
 
 @cache

@@ -1,20 +1,15 @@
-"""Uncompressed arrays, read by window: NPY, PNM, and the planes of an uncompressed TIFF."""
+"""Uncompressed arrays, read by window: NPY, and the samples of binary PNM and uncompressed TIFF."""
 
 import io
 import itertools
 import math
-import re
 from typing import Any
 
 import numpy as np
 
-from srgauge.errors import PairError
 from srgauge.metrics.geometry import Window
-from srgauge.metrics.layout import Array, Axes, Layout, find_axes
-from srgauge.storage.formats.image import Blob, Image, cut_short, require_holdable
-
-_PNM_NUMBER = rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)"
-_PNM = re.compile(rb"P(?:([14])" + _PNM_NUMBER * 2 + rb"|([2356])" + _PNM_NUMBER * 3 + rb")\s")
+from srgauge.metrics.layout import Array, Axes, find_axes
+from srgauge.storage.formats.image import Blob, Image, cut_short
 
 
 def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Image:
@@ -49,35 +44,3 @@ def open_npy(blob: Blob, channel_axis: int | None) -> Image:
         last = len(shape) - 1
         shape, axes = shape[::-1], Axes(last - y, last - x, None if channel is None else last - channel)
     return raw_image(blob, "npy", stream.tell(), shape, dtype, axes)
-
-
-def open_pnm(blob: Blob, channel_axis: int | None) -> Image:
-    """Read here because the usual decoders reduce 16-bit colour to 8 bits, or ignore the declared maximum."""
-    header = _PNM.match(blob.head)
-    if not header:
-        raise ValueError("bad PNM header")
-    kind, width, height, peak = [*(int(field) for field in header.groups() if field), 1][:4]
-    if not 0 < peak < 65536:
-        raise ValueError("bad PNM maximum")
-    shape, dtype = (height, width, 3 if kind in (3, 6) else 1), np.dtype(">u2" if peak > 255 else np.uint8)
-    if kind >= 5 and peak >= 255:
-        image = raw_image(blob, "pnm", header.end(), shape, dtype, Axes(0, 1, 2))
-        if blob.size >= 2 * math.prod(shape) * dtype.itemsize + 2 * header.end():
-            raise PairError("is a stack of several images; save each image on its own")
-        return image._replace(layout=image.layout._replace(peak=None if peak in (255, 65535) else peak))
-    layout = Layout(*shape, dtype.newbyteorder("="), peak=peak if 255 < peak < 65535 else None)
-
-    def read(window: Window) -> Array:
-        body = blob.all()[header.end() :]
-        values: Array
-        if kind == 4:
-            values = 1 - np.unpackbits(np.frombuffer(body, np.uint8).reshape(height, -1), axis=1, count=width)
-        elif kind == 1:
-            values = ord("1") - np.frombuffer(b"".join(body.split()), np.uint8)
-        else:
-            values = np.frombuffer(body, np.uint8) if kind >= 5 else np.array(body.split(), np.uint16)
-        if values.size != math.prod(shape):
-            raise cut_short()
-        return (np.rint(values * (255 / peak)) if peak < 255 else values).astype(layout.dtype).reshape(shape)
-
-    return Image(require_holdable(layout), "pnm", read)

@@ -1,123 +1,106 @@
-"""TIFF and BigTIFF, tiled or striped. tifffile parses and decodes; only the pieces in a window are fetched."""
+"""TIFF and BigTIFF: find the one image in a file, and what the file says of it. tifffile parses the directories."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache, cached_property, partial
 
 import numpy as np
-import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from srgauge.errors import PairError
 from srgauge.metrics.geometry import Window
-from srgauge.metrics.layout import Array, Axes, Layout, find_axes
-from srgauge.storage.formats.image import (
-    Blob,
-    Image,
-    animated,
-    cut_short,
-    require_holdable,
-    subsampling_name,
-)
-from srgauge.storage.formats.raw import raw_image
+from srgauge.metrics.layout import Array, Layout, find_axes
+from srgauge.storage.formats import gdal, others, tiff_codecs, tiff_samples
+from srgauge.storage.formats.image import Blob, Image, animated
+from srgauge.storage.formats.tiff_pieces import all_pages, first_piece, stored_image
 
-_ALPHAS = {EXTRASAMPLE.UNASSALPHA: "straight", EXTRASAMPLE.ASSOCALPHA: "premultiplied"}
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY)
-_ORIENTATION = 274
+_ORIENTATION, _DNG_VERSION = 274, 50706
 
 
 def open_tiff(blob: Blob, channel_axis: int | None) -> Image:
-    tiff: Any = tifffile.TiffFile(blob.open())
-    series, *others = tiff.series
-    # Thumbnails and pyramid levels are not images of their own, and nor are a slide's label and overview.
-    if any(not (other.keyframe.is_reduced or other.keyframe.is_mask) for other in others) and not tiff.is_svs:
-        raise animated(len(tiff.series))
-    axes, key = find_axes(series.shape, list(series.axes), channel_axis), series.keyframe
-    stored = axes.layout(series.shape, series.dtype)
-    pages = list(series)
-    for page in pages:
-        # tifffile would pad what is missing, and only log it.
-        if page is None or len(page.databytecounts) < np.prod(key.chunked) or not all(page.databytecounts):
-            raise PairError("has tiles or strips that were never written; save it again")
-        if np.add(page.dataoffsets, page.databytecounts).max() > blob.size:
-            raise cut_short()
-
-    if series.dataoffset is not None and key.bitspersample == 8 * stored.dtype.itemsize:
-        dtype = stored.dtype.newbyteorder(tiff.byteorder)
-        image = raw_image(blob, "tiff", series.dataoffset, series.shape, dtype, axes)
-    elif series.axes[axes.y] + series.axes[axes.x] == "YX":
-        grain = (key.tilelength, key.tilewidth) if key.is_tiled else (key.rowsperstrip, stored.width)
-        require_holdable(stored, grain)
-        whole = grain[0] >= stored.height and grain[1] >= stored.width
-        image = Image(stored, "tiff", _piece_reader(blob, pages, stored, grain), None if whole else grain)
-    else:
-        image = Image(require_holdable(stored), "tiff", lambda _: axes.arrange(series.asarray(maxworkers=1)))
-    return _with_codec(_with_photometry(image, key, series.axes, axes), key, blob)
+    tiff = TiffFile(blob.open())
+    if others.is_camera_raw(blob.head, blob.url) or _holds_sensor_data(tiff):
+        raise others.camera_raw()
+    series = _main_series(tiff)
+    page = series.keyframe
+    tiff_codecs.require_decodable(page)
+    axes = find_axes(series.shape, list(series.axes), channel_axis)
+    metadata = gdal.read_metadata(blob.url, page, bands=axes.layout(series.shape, series.dtype).channels)
+    image = stored_image(blob, series, axes, fill=gdal.sparse_fill(metadata.nodata[0], series.dtype))
+    codec = tiff_codecs.describe(page, partial(first_piece, blob, page), declared_lossless=metadata.lossless)
+    orientation = int(page.tags.valueof(_ORIENTATION, 1))
+    image = image._replace(
+        codec=codec.name,
+        lossy=codec.lossy,
+        subsampling=codec.subsampling,
+        orientation=orientation if 1 <= orientation <= 8 else 1,
+        calibration=metadata.calibration or tiff_samples.imagej_calibration(page),
+        directions=partial(gdal.directions, page),
+    )
+    image = tiff_samples.with_values(image, page, declared_bits=metadata.bits)
+    if axes.channel is not None and series.axes[axes.channel] == "S":
+        image = tiff_samples.with_alpha(image, page)
+    return image._replace(valid=_Validity(blob, series, image.layout, metadata.nodata))
 
 
-def _piece_reader(blob: Blob, pages: list[Any], layout: Layout, grain: tuple[int, int]) -> Callable[[Window], Array]:
-    key = pages[0].keyframe
-    planes, _, _, _, samples = key.shaped
-    down, across = -(-layout.height // grain[0]), -(-layout.width // grain[1])
-
-    def read(window: Window) -> Array:
-        # Planar files stay planar in memory, which the kernel reads fastest.
-        out = np.empty((len(pages) * planes, *window.shape, samples), layout.dtype)
-        cells = list(window.split(grain))
-        for plane, target in enumerate(out):
-            page = pages[plane // planes]
-            first = plane % planes * down * across
-            indices = [first + cell.top // grain[0] * across + cell.left // grain[1] for cell in cells]
-            spans = [(page.dataoffsets[i], page.dataoffsets[i] + page.databytecounts[i]) for i in indices]
-            for cell, index, data in zip(cells, indices, blob.ranges(spans), strict=True):
-                piece, (_, _, top, left, _), _ = key.decode(data, index, jpegtables=page.jpegtables)
-                target[cell.within(window)] = piece[0][cell.within(Window(top, left, top, left))]
-        return out[0] if len(out) == 1 else out[..., 0].transpose(1, 2, 0)
-
-    return read
+def _holds_sensor_data(tiff: TiffFile) -> bool:
+    first = tiff.pages.first
+    pages = [first, *(first.pages or ())]
+    kinds = {page.aspage().photometric for page in pages}
+    return _DNG_VERSION in first.tags or bool(kinds & {PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW})
 
 
-def _with_photometry(image: Image, key: Any, names: str, axes: Axes) -> Image:
-    """Turn stored samples into grey or RGB values, and find alpha."""
-    layout, bits, photometric = image.layout, key.bitspersample, key.photometric
-    if axes.channel is not None and names[axes.channel] == "S" and layout.channels in (2, 4) and key.extrasamples:
-        alpha = _ALPHAS.get(key.extrasamples[-1])
-        layout = layout._replace(channels=layout.channels - bool(alpha), alpha=alpha)
-    plain = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CFA)
-    table: Array
-    if photometric == PHOTOMETRIC.PALETTE and image.layout.channels == 1:
-        table = key.colormap.T
-        if not (table % 257).any() or not (table % 256).any():  # 8-bit colours, widened in either usual way
-            table = (table >> 8).astype(np.uint8)
-        layout = layout._replace(channels=3, dtype=table.dtype)
-    elif (photometric == PHOTOMETRIC.MINISWHITE or bits < 8) and layout.dtype.kind in "bu" and bits <= 16:
-        dtype = np.dtype("u1" if bits <= 8 else "u2")
-        table = np.rint(np.linspace(0, 256**dtype.itemsize - 1, 1 << bits)).astype(dtype)
-        table = table[::-1] if photometric == PHOTOMETRIC.MINISWHITE else table
-        layout = layout._replace(dtype=dtype)
-    elif photometric in plain or (photometric == PHOTOMETRIC.YCBCR and key.compression in _JPEG):
-        packed = layout.dtype.kind == "u" and bits < 8 * layout.dtype.itemsize
-        return image._replace(layout=layout._replace(peak=2.0**bits - 1) if packed else layout)
-    else:
-        raise PairError(f"stores {getattr(photometric, 'name', photometric)} colour; save it as RGB or grey")
-
-    def read(window: Window) -> Array:
-        indices = image.read(window)
-        values: Array = table[indices.view(np.uint8) if indices.dtype == bool else indices]
-        return values.reshape(*window.shape, -1)
-
-    return image._replace(layout=layout, read=read)
+def _main_series(tiff: TiffFile) -> TiffPageSeries:
+    """Thumbnails, pyramid levels and masks are not images of their own, and nor are a slide's label and overview."""
+    found = tiff.series
+    if len(found) == 1 or tiff.is_svs:
+        return found[0]
+    full = [series for series in found if not (series.keyframe.is_reduced or series.keyframe.is_mask)]
+    if len(full) != 1:
+        raise animated(len(full or found))
+    return full[0]
 
 
-def _with_codec(image: Image, key: Any, blob: Blob) -> Image:
-    orientation = int(key.tags.valueof(_ORIENTATION, 1))
-    image = image._replace(orientation=orientation if 1 <= orientation <= 8 else 1)
-    if key.compression in _JPEG:
-        sampled = key.photometric == PHOTOMETRIC.YCBCR
-        subsampling = subsampling_name(*(key.subsampling or (2, 2))) if sampled else None
-        return image._replace(codec="tiff-jpeg", lossy=True, subsampling=subsampling)
-    if key.compression == COMPRESSION.WEBP:
-        from srgauge.storage.formats.photos import webp_is_lossy
+class _Validity:
+    """A pixel is valid unless the nodata value or the mask band says otherwise."""
 
-        if webp_is_lossy(blob.ranges([(key.dataoffsets[0], key.dataoffsets[0] + key.databytecounts[0])])[0]):
-            return image._replace(codec="tiff-webp", lossy=True, subsampling="4:2:0")
-    return image
+    def __init__(self, blob: Blob, series: TiffPageSeries, layout: Layout, nodata: tuple[float | None, ...]) -> None:
+        self._blob, self._series, self._layout, self._nodata = blob, series, layout, nodata
+
+    @cached_property
+    def _read_mask(self) -> Callable[[Window], Array] | None:
+        return _mask_band(self._blob, self._series)  # only references are asked, so it is looked for late
+
+    def __call__(self, window: Window, stored: Array) -> Array | None:
+        parts = []
+        if any(value is not None for value in self._nodata):
+            parts.append(gdal.has_data(stored, self._nodata, self._layout))
+        if self._read_mask:
+            parts.append(np.asarray(self._read_mask(window).any(axis=2)))
+        return np.logical_and.reduce(parts) if parts else None
+
+
+def _mask_band(blob: Blob, series: TiffPageSeries) -> Callable[[Window], Array] | None:
+    """The reader of the mask that is inside the file or beside it. Overviews have smaller masks of their own."""
+    key = series.keyframe
+    tiff, size = key.parent, (key.imagelength, key.imagewidth)
+    if len(tiff.pages) > len(series) or key.subifds:
+        for page in all_pages(tiff):
+            if page.is_mask and page.offset != key.offset and (page.imagelength, page.imagewidth) == size:
+                return _mask_reader(blob, page)
+    if beside := gdal.sidecar(blob.url, key, ".msk"):
+        blob = Blob(beside)
+        page = TiffFile(blob.open()).pages.first
+        if (page.imagelength, page.imagewidth) != size:
+            raise PairError("has a .msk file of another size beside it; remove that file or write it again")
+        return _mask_reader(blob, page)
+    return None
+
+
+def _mask_reader(blob: Blob, page: TiffPage) -> Callable[[Window], Array]:
+    series = TiffPageSeries([page], page.shape, page.dtype, page.axes)
+    mask = stored_image(blob, series, find_axes(page.shape, list(page.axes), None), fill=0)
+    if mask.grain:
+        return mask.read
+    bounds = mask.layout.bounds
+    whole = cache(partial(mask.read, bounds))
+    return lambda window: whole()[window.within(bounds)]

@@ -1,0 +1,24 @@
+"""What the tests of the readers share."""
+
+from srgauge.datasets.listing import as_image
+from srgauge.storage import files
+from srgauge.storage.images import Reader
+
+
+def reader(path, **options):
+    return Reader(as_image(files.find(str(path))), **options)
+
+
+def decoded(path, **options):
+    image = reader(path, **options)
+    return image.read(image.layout.bounds)
+
+
+def validity(path, **options):
+    image = reader(path, **options)
+    return image.valid(image.layout.bounds)
+
+
+def written(path, data):
+    path.write_bytes(data)
+    return path
