@@ -19,7 +19,7 @@ from distributed import Client
 
 import srgauge
 from inputs import DATA, FORMATS, METHODS, format_pairs, library_decode, png_pairs
-from srgauge.options import flag
+from srgauge.core.options import flag
 from timing import PROGRAM, RUN, call, fresh, once, process, row, side_by_side, table, target, targets
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -146,7 +146,7 @@ def features():
                     )
                 folders = format_pairs("PNG", count, shape)
                 variants = {
-                    "all eight protocols": {"protocol": list(srgauge.options.PROTOCOLS), "scale": 3},
+                    "all eight protocols": {"protocol": list(srgauge.core.options.PROTOCOLS), "scale": 3},
                     "sigma 3 and exponents": {"sigma": 3, "alpha": 0.5, "gamma": 2},
                     "mask": {"mask": str(format_pairs("PNG, grey", count, shape)[0])},
                     "maps": {"maps": "all"},

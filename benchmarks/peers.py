@@ -70,8 +70,8 @@ def from_files(score, paths):
 
 def decode_only(paths):
     """srgauge's own decoding and nothing else: the ceiling."""
+    from srgauge.images.reader import Reader
     from srgauge.storage.files import find
-    from srgauge.storage.images import Reader
 
     for path in paths:
         image = Reader(find(path))
@@ -108,7 +108,7 @@ def main(name, reference, reconstruction, output=None):
         return dask_and_scipy(reference, reconstruction, output)
     pairs = [(f"{reference}/{file}", f"{reconstruction}/{file}") for file in sorted(os.listdir(reference))]
     if name == "decode":
-        import srgauge.storage.formats.png  # noqa: F401
+        import srgauge.images.formats.png  # noqa: F401
 
         return on_every_core(decode_only, pairs)
     import cv2

@@ -17,17 +17,17 @@ if TYPE_CHECKING:
     from srgauge.analysis.run import evaluate as evaluate
     from srgauge.analysis.run import open_run as open_run
     from srgauge.analysis.verdict import Verdict as Verdict
-    from srgauge.arrays import measure as measure
-    from srgauge.arrays import psnr as psnr
-    from srgauge.arrays import ssim as ssim
-    from srgauge.arrays import ssim_map as ssim_map
-    from srgauge.errors import Interrupted as Interrupted
-    from srgauge.errors import PairError as PairError
-    from srgauge.errors import RequestError as RequestError
-    from srgauge.errors import SrgaugeError as SrgaugeError
-    from srgauge.jobs import run_job as run_job
+    from srgauge.api.arrays import measure as measure
+    from srgauge.api.arrays import psnr as psnr
+    from srgauge.api.arrays import ssim as ssim
+    from srgauge.api.arrays import ssim_map as ssim_map
+    from srgauge.api.jobs import run_job as run_job
+    from srgauge.core.errors import Interrupted as Interrupted
+    from srgauge.core.errors import PairError as PairError
+    from srgauge.core.errors import RequestError as RequestError
+    from srgauge.core.errors import SrgaugeError as SrgaugeError
     from srgauge.metrics.totals import Scores as Scores
-    from srgauge.report.page import write_report as write_report
+    from srgauge.render.page import write_report as write_report
 
 _EXPORTS = {
     "analysis.baseline": ["accept"],
@@ -36,11 +36,11 @@ _EXPORTS = {
     "analysis.gate": ["check"],
     "analysis.run": ["Run", "evaluate", "open_run"],
     "analysis.verdict": ["Verdict"],
-    "arrays": ["measure", "psnr", "ssim", "ssim_map"],
-    "errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError"],
-    "jobs": ["run_job"],
+    "api.arrays": ["measure", "psnr", "ssim", "ssim_map"],
+    "core.errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError"],
+    "api.jobs": ["run_job"],
     "metrics.totals": ["Scores"],
-    "report.page": ["write_report"],
+    "render.page": ["write_report"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from kit import dataset, image_pair, rows, save
 from srgauge import RequestError
+from srgauge.core.options import ScoreOptions, checked
 from srgauge.datasets.names import match_by_rule
 from srgauge.datasets.pairing import list_pairs
 from srgauge.engine.request import make_source
-from srgauge.options import ScoreOptions, checked
 
 
 @pytest.fixture

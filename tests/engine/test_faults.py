@@ -17,7 +17,7 @@ import pytest
 
 import srgauge
 from kit import PROGRAM, SLOW_PAIRS, dataset, image_pair, program, rows, started, wait_for, with_hook
-from srgauge.storage import lease
+from srgauge.runs import lease
 
 
 @pytest.fixture

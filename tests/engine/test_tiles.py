@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import oracle
 import srgauge
 from kit import image_pair, rows, save
+from srgauge.core.layout import Layout
 from srgauge.engine import scoring
 from srgauge.engine.tiles import choose_tiling
-from srgauge.metrics.layout import Layout
-from srgauge.storage.formats import png
-from srgauge.storage.images import Facts
+from srgauge.images.formats import png
+from srgauge.images.reader import Facts
 
 borders = st.sampled_from(["valid", "nearest", "mirror", "reflect"])
 lengths = st.one_of(

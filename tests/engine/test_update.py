@@ -12,9 +12,10 @@ import zarr
 import srgauge
 from kit import contents, dataset, image_pair, rows, save
 from srgauge import Interrupted, RequestError
+from srgauge.core.errors import StorageError
 from srgauge.engine import scoring
-from srgauge.errors import StorageError
-from srgauge.storage import files, lease
+from srgauge.runs import lease
+from srgauge.storage import files
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from PIL import Image
 
 import srgauge
 from kit import image_pair, save
-from srgauge.metrics.geometry import Window
-from srgauge.report.pictures import reduce
+from srgauge.core.geometry import Window
+from srgauge.render.pictures import reduce
 
 X, Y = image_pair((60, 80))
 Y[:30, :40], Y[30:, 40:] = 255 - X[:30, :40], X[30:, 40:]

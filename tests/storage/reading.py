@@ -1,8 +1,8 @@
 """What the tests of the readers share."""
 
 from srgauge.datasets.listing import as_image
+from srgauge.images.reader import Reader
 from srgauge.storage import files
-from srgauge.storage.images import Reader
 
 
 def reader(path, **options):

@@ -20,7 +20,7 @@ from PIL import Image, ImageOps
 import srgauge
 from kit import image_pair, program, public_data, rows, save
 from srgauge import PairError
-from srgauge.metrics.geometry import Window
+from srgauge.core.geometry import Window
 from srgauge.storage import files
 from storage.reading import decoded, reader, written
 
@@ -446,7 +446,7 @@ import re, sys
 from pathlib import Path
 from srgauge import PairError
 from srgauge.storage import files
-from srgauge.storage.images import Reader
+from srgauge.images.reader import Reader
 for path in sorted(Path(sys.argv[1]).iterdir()):
     try:
         image = Reader(files.find(str(path)))

@@ -7,8 +7,8 @@ import tifffile
 
 from kit import image_pair, save
 from srgauge import PairError
-from srgauge.metrics.geometry import Window
-from srgauge.storage.formats import tiff_pieces
+from srgauge.core.geometry import Window
+from srgauge.images.formats import tiff_pieces
 from storage.reading import decoded, reader, validity
 
 X = image_pair((70, 90, 3))[0].clip(1, 254)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from srgauge import PairError
-from srgauge.metrics.geometry import Window
+from srgauge.core.geometry import Window
 from storage.reading import decoded, reader, written
 
 

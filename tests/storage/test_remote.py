@@ -32,7 +32,7 @@ from kit import (
     wait_for,
     with_hook,
 )
-from srgauge.errors import redact
+from srgauge.core.errors import redact
 from srgauge.storage import files
 
 SECRET = "not-a-real-secret/9f3"

@@ -6,7 +6,7 @@ from PIL import Image
 
 from kit import image_pair, public_data
 from srgauge import PairError
-from srgauge.metrics.geometry import Window
+from srgauge.core.geometry import Window
 from storage.reading import decoded, reader, written
 
 X, Y = image_pair((70, 91, 3))

@@ -6,8 +6,8 @@ from numcodecs import BitRound
 
 from kit import image_pair
 from srgauge import PairError
-from srgauge.metrics.geometry import Window
-from srgauge.storage.formats.packing import Packing
+from srgauge.core.geometry import Window
+from srgauge.images.formats.packing import Packing
 from storage.reading import decoded, reader, validity
 
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")

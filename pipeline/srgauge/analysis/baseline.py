@@ -1,9 +1,10 @@
 """Accept a run as the baseline."""
 
 from srgauge.analysis.run import Run, open_run
-from srgauge.errors import Interrupted, RequestError
-from srgauge.options import PathLike
-from srgauge.storage import files, ledger, tables
+from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.options import PathLike
+from srgauge.runs import ledger, tables
+from srgauge.storage import files
 
 
 def accept(run: PathLike | Run, baseline: PathLike) -> None:

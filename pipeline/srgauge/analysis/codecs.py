@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from srgauge.analysis.columns import codes, equals, finite_mean, flag_masks, numbers, partition
-from srgauge.analysis.grids import Grid, number
 from srgauge.analysis.run import Run, carry_out
-from srgauge.errors import printable
-from srgauge.options import CodecOptions, PathLike, checked
-from srgauge.storage.encoders import NEAR
+from srgauge.core.errors import printable
+from srgauge.core.options import CodecOptions, PathLike, checked
+from srgauge.images.encoders import NEAR
+from srgauge.render.grids import Grid, number
 
 
 def compare_codecs(

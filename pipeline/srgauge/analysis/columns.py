@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from srgauge.core.layout import Array
 from srgauge.datasets.pairs import label
-from srgauge.metrics.layout import Array
 
 SERIES = ("protocol", "dataset", "scale", "method")
 """The columns whose rows may be averaged together."""

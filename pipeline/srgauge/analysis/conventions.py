@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from srgauge.analysis.columns import codes, equals, finite_mean, numbers, partition, pooled_psnr
-from srgauge.analysis.grids import Grid, number
 from srgauge.analysis.run import carry_out
+from srgauge.core.errors import RequestError
+from srgauge.core.options import COLORS, ExplainOptions, PathLike, ScoreOptions, checked
 from srgauge.datasets.pairing import list_pairs
 from srgauge.datasets.pairs import label
 from srgauge.engine.request import make_cluster, make_request, make_source
-from srgauge.errors import RequestError
 from srgauge.metrics.protocols import NAMED, Protocol
-from srgauge.options import COLORS, ExplainOptions, PathLike, ScoreOptions, checked
+from srgauge.render.grids import Grid, number
 
 _CROPS = (0, 1, 2, 3, 4, 6, 8)
 _USUAL_SCALES = (2, 3, 4, 8)

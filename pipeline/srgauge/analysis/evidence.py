@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from srgauge.analysis.run import Row, Run
+from srgauge.core.errors import RequestError
 from srgauge.datasets.listing import as_image
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.scoring import Images, Scorer
 from srgauge.engine.tasks import score_batch
 from srgauge.engine.work import Context, Item, Wanted, row_keys, settings_digest
-from srgauge.errors import RequestError
+from srgauge.images.formats.zarrs import open_node
 from srgauge.metrics.comparison import Comparison
 from srgauge.storage import files
 from srgauge.storage.files import File
-from srgauge.storage.formats.zarrs import open_node
 
 
 class Evidence:

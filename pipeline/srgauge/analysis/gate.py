@@ -11,11 +11,11 @@ from srgauge.analysis.columns import SERIES, equals, finite_mean, numbers, pair_
 from srgauge.analysis.matching import Matching
 from srgauge.analysis.run import Run, open_run
 from srgauge.analysis.verdict import Change, Finding, Series, Verdict
-from srgauge.errors import Interrupted, RequestError, redact
-from srgauge.metrics.layout import Array
-from srgauge.options import GateOptions, PathLike, checked
+from srgauge.core.errors import Interrupted, RequestError, redact
+from srgauge.core.layout import Array
+from srgauge.core.options import GateOptions, PathLike, checked
+from srgauge.runs.tables import IDENTITY
 from srgauge.storage import files
-from srgauge.storage.tables import IDENTITY
 
 _NAMED = 200
 _MOVERS = 10

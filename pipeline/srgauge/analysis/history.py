@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from srgauge.analysis.verdict import Verdict
-from srgauge.errors import RequestError
-from srgauge.storage import files, tables
-from srgauge.storage.lease import Lease
+from srgauge.core.errors import RequestError
+from srgauge.runs import tables
+from srgauge.runs.lease import Lease
+from srgauge.storage import files
 
 _SCHEMA = pa.schema(
     [

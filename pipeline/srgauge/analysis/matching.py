@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from srgauge.analysis.columns import codes, equals, numbers
 from srgauge.analysis.run import Run
-from srgauge.metrics.layout import Array
-from srgauge.storage.tables import IDENTITY
+from srgauge.core.layout import Array
+from srgauge.runs.tables import IDENTITY
 
 
 class Matching:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow.compute as pc
 
+from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.options import COMPONENTS, PathLike, ScoreOptions, checked
 from srgauge.datasets.pairs import examples
-from srgauge.errors import Interrupted, RequestError
-from srgauge.options import COMPONENTS, PathLike, ScoreOptions, checked
-from srgauge.storage import files, ledger, tables
+from srgauge.runs import ledger, tables
+from srgauge.storage import files
 
 if TYPE_CHECKING:
     from srgauge.analysis.summary import Summary
@@ -94,7 +95,7 @@ class Run:
         url = files.join(files.parent(files.join(self.folder, row["map"])), component)
         if files.find(files.join(url, "zarr.json")) is None:
             return None
-        from srgauge.storage.formats.zarrs import open_node
+        from srgauge.images.formats.zarrs import open_node
 
         return open_node(url)
 

@@ -20,9 +20,9 @@ from srgauge.analysis.columns import (
     pooled_psnr,
 )
 from srgauge.analysis.run import Run
+from srgauge.core.errors import RequestError
+from srgauge.core.layout import Array
 from srgauge.datasets.pairs import examples, label
-from srgauge.errors import RequestError
-from srgauge.metrics.layout import Array
 
 PSNR_DIGITS, SSIM_DIGITS = 2, 4
 """The digits that papers print. Methods that are equal to these digits share first place."""
@@ -84,7 +84,7 @@ class Summary:
 
     def format(self, style: str = "text") -> str:
         """As text, markdown, latex, csv or json."""
-        from srgauge.analysis.summary_formats import render
+        from srgauge.render.summary import render
 
         return render(self, style)
 

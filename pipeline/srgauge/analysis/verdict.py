@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 from xml.etree import ElementTree
 
-from srgauge.analysis import grids
-from srgauge.analysis.grids import Grid, number
+from srgauge.core.errors import RequestError, printable
 from srgauge.datasets.pairs import examples, label
-from srgauge.errors import RequestError, printable
+from srgauge.render import grids
+from srgauge.render.grids import Grid, number
 
 EXIT_CODES = {"pass": 0, "incomplete": 3, "regression": 4, "not comparable": 5}
 

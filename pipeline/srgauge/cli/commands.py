@@ -8,9 +8,9 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 import srgauge
-from srgauge import options
-from srgauge.errors import Interrupted, redact
-from srgauge.options import Option, checked, only, validated
+from srgauge.core import options
+from srgauge.core.errors import Interrupted, redact
+from srgauge.core.options import Option, checked, only, validated
 
 if TYPE_CHECKING:
     from srgauge.analysis.run import Run
@@ -40,7 +40,7 @@ def _status(run: "Run") -> int:
 
 
 def demo(arguments: Namespace) -> int:
-    from srgauge.demo import write_dataset
+    from srgauge.api.demo import write_dataset
     from srgauge.storage import files
 
     folder = files.absolute(arguments.output)
@@ -108,8 +108,8 @@ def report(arguments: Namespace) -> int:
 
 
 def map(arguments: Namespace) -> int:
-    from srgauge.metrics.geometry import Window
-    from srgauge.report.pictures import draw_map
+    from srgauge.core.geometry import Window
+    from srgauge.render.pictures import draw_map
     from srgauge.storage import files
 
     run = srgauge.open_run(arguments.run)

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from srgauge.cli import commands
 from srgauge.cli.parser import build_parser
-from srgauge.errors import SrgaugeError, printable, redact
+from srgauge.core.errors import SrgaugeError, printable, redact
 
 log = logging.getLogger("srgauge")
 

@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 import srgauge
-from srgauge import options
-from srgauge.options import Option, declared, flag
+from srgauge.core import options
+from srgauge.core.options import Option, declared, flag
 
 _LOCATIONS = """\
 REFERENCE and RECONSTRUCTION are each a file, a folder, a Zarr array or a template, local or a URL.

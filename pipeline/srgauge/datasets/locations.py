@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from srgauge.core.errors import RequestError
 from srgauge.datasets import templates
 from srgauge.datasets.listing import as_image, images_below, is_image_name, stem
 from srgauge.datasets.templates import Fields
-from srgauge.errors import RequestError
 from srgauge.storage import files
 from srgauge.storage.files import File
 

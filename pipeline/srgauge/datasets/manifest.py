@@ -9,10 +9,11 @@ from collections import Counter
 from functools import cache
 from typing import Any
 
+from srgauge.core.errors import RequestError, redact
 from srgauge.datasets.listing import as_image, stem
 from srgauge.datasets.pairs import Pair, Source
-from srgauge.errors import RequestError, redact
-from srgauge.storage import files, tables
+from srgauge.runs import tables
+from srgauge.storage import files
 from srgauge.storage.files import File
 
 MAX_BYTES = 2 << 30

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from srgauge.errors import RequestError
+from srgauge.core.errors import RequestError
 
 _SAMPLE = 200
 _MOST_RULES = 32

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import xxhash
 
+from srgauge.core.errors import RequestError, redact
 from srgauge.datasets.listing import stem
 from srgauge.datasets.locations import Entry, Labels, Listing, expand
 from srgauge.datasets.names import match_by_rule, match_exactly
 from srgauge.datasets.pairs import Pair, Source, examples, label
-from srgauge.errors import RequestError, redact
+from srgauge.images.encoders import extension
 from srgauge.storage import files
-from srgauge.storage.encoders import extension
 from srgauge.storage.files import File
 
 log = logging.getLogger("srgauge")

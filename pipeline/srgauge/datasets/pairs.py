@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from srgauge.quantities import DataRange
+from srgauge.core.quantities import DataRange
 from srgauge.storage.files import File
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from srgauge.core.errors import RequestError
+from srgauge.core.options import refuse_unknown
 from srgauge.datasets.listing import visible
-from srgauge.errors import RequestError
-from srgauge.options import refuse_unknown
 from srgauge.storage import files
 from srgauge.storage.files import File
 

@@ -10,9 +10,9 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
+from srgauge.core.errors import Interrupted
 from srgauge.engine import courier
 from srgauge.engine.courier import Reply
-from srgauge.errors import Interrupted
 
 log = logging.getLogger("srgauge")
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from srgauge.core.errors import RequestError
 from srgauge.engine import prefork
-from srgauge.errors import RequestError
 
 _LOOPBACK = "127.0.0.1"
 _WEIGHT_PER_WORKER = 250_000  # less work than this does not repay starting another worker

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import xxhash
 
 import srgauge
+from srgauge.core.errors import SrgaugeError, redact
 from srgauge.engine.work import Outcome
-from srgauge.errors import SrgaugeError, redact
 
 _FORWARD_EVERY = 0.6
 

@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from srgauge.core.errors import Interrupted, StorageError, redact
+from srgauge.core.geometry import Window
 from srgauge.engine import courier, tasks
 from srgauge.engine.channel import Channel
 from srgauge.engine.scoring import finish, tiles_of
 from srgauge.engine.work import Context, Item, Outcome, Plan, Share
-from srgauge.errors import Interrupted, StorageError, redact
-from srgauge.metrics.geometry import Window
+from srgauge.runs.results import Result
 from srgauge.storage import files
-from srgauge.storage.results import Result
 
 _BATCH_SECONDS = 0.35
 _MOST_ITEMS = 2000

@@ -11,10 +11,10 @@ from dask.array.overlap import ensure_minimum_chunksize, overlap
 from dask.delayed import delayed
 from dask.graph_manipulation import clone
 
+from srgauge.core.geometry import Window
+from srgauge.core.layout import Array, Held, Layout
 from srgauge.metrics.blocks import score_block
 from srgauge.metrics.comparison import Comparison
-from srgauge.metrics.geometry import Window
-from srgauge.metrics.layout import Array, Held, Layout
 from srgauge.metrics.totals import Totals, merge
 
 

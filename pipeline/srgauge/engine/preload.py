@@ -12,7 +12,7 @@ logging.captureWarnings(True)  # decoders warn about files that they read correc
 logging.getLogger().addHandler(logging.NullHandler())
 
 gc.disable()  # imports make many objects and little garbage
-for name in ("distributed", "srgauge.engine.tasks", "srgauge.storage.formats.png"):
+for name in ("distributed", "srgauge.engine.tasks", "srgauge.images.formats.png"):
     import_module(name)
 import_module("srgauge.engine.courier").build_id()
 gc.freeze()

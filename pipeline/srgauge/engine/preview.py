@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
+from srgauge.core.errors import SrgaugeError, printable, redact
 from srgauge.datasets.pairs import Pair, label
 from srgauge.engine.request import Request
 from srgauge.engine.rows import Rows
 from srgauge.engine.tiles import choose_tiling
 from srgauge.engine.work import Item
-from srgauge.errors import SrgaugeError, printable, redact
-from srgauge.storage import maps
-from srgauge.storage.images import Reader
-from srgauge.storage.ledger import Ledger, read_record
+from srgauge.images.reader import Reader
+from srgauge.runs import maps
+from srgauge.runs.ledger import Ledger, read_record
 
 _SHOWN = 50
 _SAMPLED = 32

@@ -7,13 +7,13 @@ from importlib import metadata
 from typing import Any
 
 import srgauge
+from srgauge.core.errors import RequestError, redact
+from srgauge.core.options import PathLike, flag
 from srgauge.datasets.pairs import Source
 from srgauge.engine.cluster import Cluster
-from srgauge.errors import RequestError, redact
 from srgauge.metrics.protocols import customise, refuse_unused_scale
-from srgauge.options import PathLike, flag
+from srgauge.runs.results import FORMAT, Settings
 from srgauge.storage import files
-from srgauge.storage.results import FORMAT, Settings
 
 _DECODERS = ("imagecodecs", "numpy", "pillow", "simplejpeg", "tifffile", "zarr")
 

@@ -6,16 +6,17 @@ from typing import Any
 
 import pyarrow as pa
 
+from srgauge.core.errors import RequestError, redact
 from srgauge.datasets.pairing import list_pairs
 from srgauge.datasets.pairs import label
 from srgauge.engine.request import Request
 from srgauge.engine.work import Item, Wanted, row_keys, settings_digest, weigh
-from srgauge.errors import RequestError, redact
 from srgauge.metrics.comparison import crop_of
-from srgauge.storage import files, tables
-from srgauge.storage.ledger import ENCODED
-from srgauge.storage.maps import map_path
-from srgauge.storage.results import Result
+from srgauge.runs import tables
+from srgauge.runs.ledger import ENCODED
+from srgauge.runs.maps import map_path
+from srgauge.runs.results import Result
+from srgauge.storage import files
 
 _SLICE = 20_000
 

@@ -7,19 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srgauge.core.errors import Interrupted, PairError, StorageError, redact
+from srgauge.core.geometry import Window
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.tiles import choose_tiling
 from srgauge.engine.work import Context, Item, Plan, Share, Wanted
-from srgauge.errors import Interrupted, PairError, StorageError, redact
+from srgauge.images.encoders import NEAR, Encoder
+from srgauge.images.reader import Reader
 from srgauge.metrics.blocks import score_block
 from srgauge.metrics.comparison import Comparison, compare
-from srgauge.metrics.geometry import Window
 from srgauge.metrics.totals import Scores, Totals, merge
-from srgauge.storage import digests, files, maps
-from srgauge.storage.encoders import NEAR, Encoder
+from srgauge.runs import digests, maps
+from srgauge.runs.results import Result
+from srgauge.storage import files
 from srgauge.storage.files import File
-from srgauge.storage.images import Reader
-from srgauge.storage.results import Result
 
 
 class Images(NamedTuple):

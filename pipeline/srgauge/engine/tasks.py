@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from srgauge.core.errors import PairError, StorageError, redact
+from srgauge.core.geometry import Window
 from srgauge.engine.scoring import Scorer, finish, tiles_of
 from srgauge.engine.work import Context, Item, Outcome, Plan, Share
-from srgauge.errors import PairError, StorageError, redact
-from srgauge.metrics.geometry import Window
-from srgauge.storage.results import Result
+from srgauge.runs.results import Result
 
 # Freeing one large block teaches glibc to keep blocks of that size. Otherwise it returns each image's
 # buffers to the system, and faulting them in again takes a tenth of a pair's time.

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from srgauge.metrics.geometry import block_shape
-from srgauge.storage.digests import GRID
-from srgauge.storage.images import Facts
+from srgauge.core.geometry import block_shape
+from srgauge.images.reader import Facts
+from srgauge.runs.digests import GRID
 
 _TILE_SIDE = 4096
 _TILE_BYTES = 64 << 20

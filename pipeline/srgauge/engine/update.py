@@ -9,16 +9,17 @@ from typing import Any
 
 from tqdm import tqdm
 
+from srgauge.core.errors import Interrupted, StorageError
 from srgauge.engine.channel import Channel
 from srgauge.engine.dispatch import Dispatcher
 from srgauge.engine.request import Request
 from srgauge.engine.rows import Rows
 from srgauge.engine.work import Context
-from srgauge.errors import Interrupted, StorageError
-from srgauge.storage import files, maps, tables
-from srgauge.storage.lease import Lease
-from srgauge.storage.ledger import LOCK, Ledger, read_record
-from srgauge.storage.results import Result
+from srgauge.runs import maps, tables
+from srgauge.runs.lease import Lease
+from srgauge.runs.ledger import LOCK, Ledger, read_record
+from srgauge.runs.results import Result
+from srgauge.storage import files
 
 log = logging.getLogger("srgauge")
 

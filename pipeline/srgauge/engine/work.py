@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import xxhash
 
+from srgauge.core.errors import redact
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.tiles import Tiling
-from srgauge.errors import redact
+from srgauge.images.reader import Facts
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.protocols import Protocol
 from srgauge.metrics.totals import Totals
-from srgauge.storage.images import Facts
-from srgauge.storage.results import Result, Settings
+from srgauge.runs.results import Result, Settings
 
 
 class Context(NamedTuple):

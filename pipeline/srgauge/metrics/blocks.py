@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from srgauge.errors import PairError
+from srgauge.core.errors import PairError
+from srgauge.core.geometry import Window
+from srgauge.core.layout import Array, Layout, Pixels
 from srgauge.metrics.comparison import Comparison
-from srgauge.metrics.geometry import Window
-from srgauge.metrics.kernel import Block, run_kernel
-from srgauge.metrics.layout import Array, Layout, Pixels
+from srgauge.metrics.kernel.launch import Block, run_kernel
 from srgauge.metrics.ranges import Extent
 from srgauge.metrics.totals import Totals
 

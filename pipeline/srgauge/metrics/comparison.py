@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-from srgauge.errors import PairError, RequestError
+from srgauge.core.errors import PairError, RequestError
+from srgauge.core.geometry import Window
+from srgauge.core.layout import Layout
 from srgauge.metrics.color import Plane, planes
-from srgauge.metrics.geometry import Window
-from srgauge.metrics.layout import Layout
 from srgauge.metrics.protocols import Protocol
 from srgauge.metrics.ranges import Ranges, choose_ranges, judge_ranges, needs_survey
 from srgauge.metrics.totals import Scores, Totals

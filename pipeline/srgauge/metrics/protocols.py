@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from srgauge.errors import RequestError
-from srgauge.options import MAX_WINDOW, ProtocolOptions, only
+from srgauge.core.errors import RequestError
+from srgauge.core.options import MAX_WINDOW, ProtocolOptions, only
 
 
 @dataclass(frozen=True)

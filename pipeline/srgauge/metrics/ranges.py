@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srgauge.errors import PairError
-from srgauge.metrics.layout import Array, Layout
+from srgauge.core.errors import PairError
+from srgauge.core.layout import Array, Layout
 
 _SLACK = 1e-6  # rounding can leave a float image this far outside its range
 _SHALLOW = 16384

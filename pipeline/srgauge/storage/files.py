@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from srgauge.errors import RequestError, StorageError, redact
-from srgauge.options import PathLike
+from srgauge.core.errors import RequestError, StorageError, redact
+from srgauge.core.options import PathLike
 
 _AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)

@@ -1,0 +1,1 @@
+"""Errors, options, geometry and the other words that every layer shares."""

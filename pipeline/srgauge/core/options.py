@@ -1,0 +1,245 @@
+"""Every option, declared once for the command line, job files and Python.
+
+Each group is a ``TypedDict``, which types the keywords of the public functions. The ``Option`` in
+each annotation gives the command line its flag, and gives ``checked`` the values to accept.
+"""
+
+import difflib
+import math
+import numbers
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, TypedDict, get_type_hints
+
+from srgauge.core.errors import RequestError
+
+PathLike = str | os.PathLike[str]
+
+PROTOCOLS = ("standard", "sr", "sr-rounded", "div2k", "matlab", "skimage", "torchmetrics", "pyiqa")
+COLORS = ("stored", "y", "y-rounded", "luma", "luma-rounded", "ycbcr")
+CODECS = ("jpeg444", "jpeg420", "webp", "avif")
+COMPONENTS = ("luminance", "contrast", "structure")
+MAX_WINDOW = 255
+
+
+@dataclass(frozen=True)
+class Option:
+    """What one option accepts. A ``kind`` of ``os.PathLike`` stands for a path or a URL."""
+
+    kind: type
+    help: str
+    default: Any = None
+    choices: tuple[str, ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    many: bool = False
+
+
+def _positive(help: str) -> Option:
+    return Option(float, help, low=1e-30, high=1e30)
+
+
+def _exponent(term: str) -> Option:
+    return Option(float, f"exponent of the {term} term (default 1)", low=0, high=100)
+
+
+class ProtocolOptions(TypedDict, total=False):
+    """Overrides of a protocol's settings. Each one shows in the protocol's label."""
+
+    color: Annotated[str | None, Option(str, "colour conversion before scoring", choices=COLORS)]
+    crop: Annotated[int | None, Option(int, "pixels left out at each edge", low=0, high=10**6)]
+    border: Annotated[
+        str | None,
+        Option(str, "how windows treat the edge", choices=("valid", "nearest", "mirror", "reflect")),
+    ]
+    window: Annotated[str | None, Option(str, "shape of the SSIM window", choices=("gaussian", "uniform"))]
+    window_size: Annotated[
+        int | None,
+        Option(int, "odd width of the window (default 2 ceil(3 sigma) + 1)", low=3, high=MAX_WINDOW),
+    ]
+    sigma: Annotated[float | None, Option(float, "width of the Gaussian (default 1.5)", low=0.1, high=1000)]
+    covariance: Annotated[str | None, Option(str, "variance estimate", choices=("population", "sample"))]
+    k1: Annotated[float | None, _positive("C1 = (K1 x range)^2 (default 0.01)")]
+    k2: Annotated[float | None, _positive("C2 = (K2 x range)^2 (default 0.03)")]
+    c1: Annotated[float | None, _positive("luminance constant, in the reference's units squared")]
+    c2: Annotated[float | None, _positive("contrast constant, likewise")]
+    c3: Annotated[float | None, _positive("structure constant, likewise (default C2 / 2)")]
+    alpha: Annotated[float | None, _exponent("luminance")]
+    beta: Annotated[float | None, _exponent("contrast")]
+    gamma: Annotated[float | None, _exponent("structure")]
+    quantize: Annotated[bool | None, Option(bool, "clip and round the reconstruction to 8 bits first")]
+
+
+class PixelOptions(TypedDict, total=False):
+    """How to understand the pixels. These describe the data, so they leave the label alone."""
+
+    scale: Annotated[int | None, Option(int, "upscaling factor, for sr, sr-rounded and div2k", low=1, high=1024)]
+    data_range: Annotated[float | None, _positive("white minus black (default 255, 65535, or 1 for floats)")]
+    align: Annotated[
+        str | None,
+        Option(str, "score the overlap of images whose sizes differ", choices=("top-left", "center")),
+    ]
+    channel_axis: Annotated[int | None, Option(int, "which axis of a 3-D array holds channels", low=-3, high=2)]
+
+
+class ArrayOptions(ProtocolOptions, PixelOptions, total=False):
+    """Keywords of the functions on arrays."""
+
+
+class ReferenceOptions(PixelOptions, total=False):
+    """How to label and read image files."""
+
+    mask: Annotated[
+        PathLike | None, Option(os.PathLike, "image, folder or template; pixels where it is 0 are left out")
+    ]
+    dataset: Annotated[str | None, Option(str, "label for the dataset column")]
+    orientation: Annotated[str | None, Option(str, "what to do with EXIF orientations", choices=("apply", "ignore"))]
+
+
+class InputOptions(ReferenceOptions, total=False):
+    """How to find reconstructions as well."""
+
+    manifest: Annotated[PathLike | None, Option(os.PathLike, "CSV, TSV or Parquet file that lists the pairs")]
+    method: Annotated[str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", (), many=True)]
+
+
+class ClusterOptions(TypedDict, total=False):
+    """Where the work is done."""
+
+    workers: Annotated[
+        int | None, Option(int, "workers of the embedded cluster (default: one a core)", low=1, high=1024)
+    ]
+    scheduler: Annotated[str | None, Option(str, "address of a running Dask scheduler")]
+    scheduler_file: Annotated[PathLike | None, Option(os.PathLike, "file written by a running Dask scheduler")]
+    wait: Annotated[
+        float | None,
+        Option(float, "seconds to wait for a silent scheduler or for workers", 30, low=1, high=1e7),
+    ]
+    tile: Annotated[
+        int | None, Option(int, "tile width and height, rounded up to a multiple of 256", low=1, high=16384)
+    ]
+
+
+class RunOptions(TypedDict, total=False):
+    """What a run holds."""
+
+    protocol: Annotated[
+        str | Sequence[str] | None,
+        Option(str, "scoring convention; repeat for several", ("standard",), PROTOCOLS, many=True),
+    ]
+    maps: Annotated[str | None, Option(str, "SSIM maps to store: all, none or worst:N", "all")]
+    components: Annotated[bool | None, Option(bool, "also store luminance, contrast and structure", False)]
+    overwrite: Annotated[bool | None, Option(bool, "remove the run's earlier results and start again", False)]
+
+
+class ScoreOptions(RunOptions, InputOptions, ProtocolOptions, ClusterOptions, total=False):
+    """Keywords of ``evaluate``."""
+
+
+class ExplainOptions(InputOptions, ClusterOptions, total=False):
+    """Keywords of ``explain``."""
+
+
+class BudgetOptions(TypedDict, total=False):
+    """What ``codecs`` encodes."""
+
+    bpp: Annotated[
+        float | Sequence[float], Option(float, "budgets in bits per pixel", (), low=1e-4, high=64, many=True)
+    ]
+    codec: Annotated[str | Sequence[str] | None, Option(str, "codecs to compare", CODECS, CODECS, many=True)]
+
+
+class CodecOptions(BudgetOptions, RunOptions, ReferenceOptions, ProtocolOptions, ClusterOptions, total=False):
+    """Keywords of ``compare_codecs``."""
+
+
+def _drop(what: str, default: float) -> Option:
+    return Option(float, f"largest allowed fall in {what}", default, low=0)
+
+
+class GateOptions(TypedDict, total=False):
+    """Keywords of ``check``."""
+
+    max_mean_psnr_drop: Annotated[float | None, _drop("a dataset's mean PSNR, in dB", 0.05)]
+    max_mean_ssim_drop: Annotated[float | None, _drop("a dataset's mean SSIM", 0.0005)]
+    max_psnr_drop: Annotated[float | None, _drop("one image's PSNR, in dB", 0.5)]
+    max_ssim_drop: Annotated[float | None, _drop("one image's SSIM", 0.01)]
+    min_mean_psnr: Annotated[float | None, Option(float, "floor for a dataset's mean PSNR")]
+    min_mean_ssim: Annotated[float | None, Option(float, "floor for a dataset's mean SSIM", low=-1, high=1)]
+    min_psnr: Annotated[float | None, Option(float, "floor for every image's PSNR")]
+    min_ssim: Annotated[float | None, Option(float, "floor for every image's SSIM", low=-1, high=1)]
+
+
+class VerdictOptions(TypedDict, total=False):
+    """Where a check also writes what it found."""
+
+    json: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as JSON")]
+    junit: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as JUnit XML")]
+    markdown: Annotated[PathLike | None, Option(os.PathLike, "file for the verdict as Markdown")]
+    history: Annotated[PathLike | None, Option(os.PathLike, "Parquet history to append to")]
+
+
+@cache
+def declared(group: type) -> dict[str, Option]:
+    """The options of a group, by name."""
+    return {name: hint.__metadata__[0] for name, hint in get_type_hints(group, include_extras=True).items()}
+
+
+def flag(name: str) -> str:
+    """An option as the command line spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str = "option") -> None:
+    """Raise on the first name that is not known, and offer the nearest one that is."""
+    known = list(known)
+    for name in given:
+        if name not in known:
+            nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0)
+            raise RequestError(f"unknown {what} {name!r}; the nearest known one is {nearest[0]!r}")
+
+
+def checked(group: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Validate ``given`` and return every option of ``group``, with defaults filled in."""
+    options = declared(group)
+    refuse_unknown(given, options)
+    return {name: validated(name, option, given.get(name)) for name, option in options.items()}
+
+
+def only(group: type, values: Mapping[str, Any]) -> Any:
+    """The entries of ``values`` that belong to ``group`` and are set."""
+    return {name: values[name] for name in declared(group) if values.get(name) is not None}
+
+
+def validated(name: str, option: Option, value: Any) -> Any:
+    """One value as its option's own type. An option that takes many gives a tuple."""
+    if value is None:
+        return option.default
+    if not option.many:
+        return _single(name, option, value)
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(_single(name, option, one) for one in (value if several else [value])) or option.default
+
+
+def _single(name: str, option: Option, value: Any) -> Any:
+    accepted, wanted = _KINDS[option.kind]
+    if not isinstance(value, accepted) or (isinstance(value, bool) and option.kind is not bool):
+        raise RequestError(f"{flag(name)} takes {wanted}, not {value!r}")
+    if option.choices and value not in option.choices:
+        raise RequestError(f"{flag(name)} takes one of {', '.join(option.choices)}, not {value!r}")
+    if option.kind in (int, float) and not option.low <= value <= option.high:
+        raise RequestError(f"{flag(name)} must lie between {option.low:g} and {option.high:g}, not {value}")
+    if value == "":
+        raise RequestError(f"{flag(name)} is empty; give it a value or leave it out")
+    return os.fspath(value) if option.kind is os.PathLike else option.kind(value)
+
+
+_KINDS: dict[type, tuple[Any, str]] = {
+    int: (numbers.Integral, "a whole number"),
+    float: (numbers.Real, "a number"),
+    bool: (bool, "true or false"),
+    str: (str, "text"),
+    os.PathLike: (str | os.PathLike, "a path or URL"),
+}

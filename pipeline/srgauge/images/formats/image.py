@@ -1,0 +1,182 @@
+"""What every reader takes and returns, and the limit on what may be decoded at once."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+from srgauge.core.errors import PairError
+from srgauge.core.geometry import Window
+from srgauge.core.layout import Array, Layout
+from srgauge.storage import files
+from srgauge.storage.files import File
+
+MAX_WHOLE_PIXELS = 500_000_000
+MAX_WHOLE_BYTES = 2 << 30
+_READ_AT_ONCE = 8 << 20
+_HEAD = 1 << 16
+
+
+class Calibration(NamedTuple):
+    """How a file says its samples relate to physical values: a scale and an offset for each band, or a curve."""
+
+    scales: tuple[float, ...] = ()
+    offsets: tuple[float, ...] = ()
+    curve: str = ""
+
+    @classmethod
+    def linear(cls, scales: Sequence[float], offsets: Sequence[float]) -> "Calibration | None":
+        """None if it changes nothing. Writers print different numbers of digits, so seven are kept."""
+        scales, offsets = ([float(f"{value:.7g}") for value in values] for values in (scales, offsets))
+        if set(scales) == {1} and set(offsets) == {0}:
+            return None
+        bands = 1 if len(set(zip(scales, offsets, strict=True))) == 1 else len(scales)
+        return cls(tuple(scales[:bands]), tuple(offsets[:bands]))
+
+    @property
+    def fractional(self) -> bool:
+        return not self.curve and all(0 < scale < 1 for scale in self.scales)
+
+    def __str__(self) -> str:
+        scales, offsets = (", ".join(f"{value:.7g}" for value in values) for values in (self.scales, self.offsets))
+        return self.curve or f"scale {scales} and offset {offsets}"
+
+
+class Directions(NamedTuple):
+    """Whether coordinates grow (1) or fall (-1) down the rows and along the columns. 0 is unknown."""
+
+    y: int = 0
+    x: int = 0
+
+    @classmethod
+    def of_steps(cls, down: float, across: float) -> "Directions":
+        return cls(y=int(down > 0) - int(down < 0), x=int(across > 0) - int(across < 0))
+
+    def opposed(self, other: "Directions") -> str | None:
+        """The name of an axis that runs the other way in ``other``."""
+        return "y" if self.y * other.y < 0 else "x" if self.x * other.x < 0 else None
+
+
+class Image(NamedTuple):
+    """An image whose header has been read.
+
+    ``read`` gives a window as ``(y, x, channel)``. ``grain`` is the shape of the pieces that the file
+    stores separately. Where it is None, ``read`` decodes everything and takes only the whole window.
+
+    ``convert`` turns what ``read`` gave into the values that ``layout`` describes, as a palette does. ``valid``
+    takes a window and what ``read`` gave for it, and is false where the file declares that it has no data.
+    """
+
+    layout: Layout
+    codec: str
+    read: Callable[[Window], Array]
+    grain: tuple[int, int] | None = None
+    lossy: bool = False
+    subsampling: str | None = None
+    orientation: int = 1
+    convert: Callable[[Array], Array] | None = None
+    valid: Callable[[Window, Array], Array | None] | None = None
+    calibration: Calibration | None = None
+    directions: Callable[[], Directions] | None = None
+
+
+class Blob:
+    """The bytes of one file. A small file is fetched once, and a large one by range."""
+
+    def __init__(self, file: File) -> None:
+        self.url = file.url
+        self.piecewise = file.size > _READ_AT_ONCE
+        self._all = None if self.piecewise else files.read(file.url)
+        self.size = file.size if self._all is None else len(self._all)
+        self.head = files.read_ranges(file.url, [(0, _HEAD)])[0] if self._all is None else self._all
+
+    def all(self) -> bytes:
+        if self._all is None:
+            if self.size > 2 * MAX_WHOLE_BYTES:
+                raise too_large(f"is {self.size:,} bytes long")
+            self._all = files.read(self.url)
+        return self._all
+
+    def ranges(self, ranges: list[tuple[int, int]]) -> list[bytes]:
+        if any(stop > self.size for _, stop in ranges):
+            raise cut_short()
+        if self._all is not None:
+            return [self._all[start:stop] for start, stop in ranges]
+        return files.read_ranges(self.url, ranges) if ranges else []
+
+    def open(self) -> BinaryIO:
+        """A binary file, for a library that reads headers itself."""
+        return io.BufferedReader(_Cursor(self), _HEAD) if self._all is None else io.BytesIO(self._all)
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        self._position = offset + (0, self._position, self._blob.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any, /) -> int:
+        start, stop = self._position, min(self._position + len(buffer), self._blob.size)
+        if stop <= start:
+            return 0
+        data = self._blob.ranges([(start, stop)])[0]
+        memoryview(buffer).cast("B")[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def cut_short() -> PairError:
+    return PairError("is cut short; copy or save it again")
+
+
+def damaged(finding: str) -> PairError:
+    return PairError(f"is damaged ({finding}); copy or save it again")
+
+
+def unsupported(finding: str, remedy: str) -> PairError:
+    """For a sound file of a kind that is not read."""
+    return PairError(f"{finding}, which is not supported; {remedy}")
+
+
+def animated(frames: int) -> PairError:
+    return PairError(f"is a stack or animation of {frames} images; save each image on its own")
+
+
+def too_large(finding: str) -> PairError:
+    return PairError(
+        f"{finding}, and can only be decoded in one piece, which is limited to {MAX_WHOLE_PIXELS:,} pixels and "
+        f"{MAX_WHOLE_BYTES >> 30} GiB; convert it to tiled TIFF or Zarr in small chunks, for example with "
+        "`vips copy IN OUT.tif[tile,bigtiff]`"
+    )
+
+
+def require_holdable(layout: Layout, shape: tuple[int, int] | None = None) -> Layout:
+    """Refuse an image, or a piece of one, that is too large to decode at once."""
+    height, width = shape or layout.bounds.shape
+    if height * width > MAX_WHOLE_PIXELS or height * width * layout.pixel_bytes > MAX_WHOLE_BYTES:
+        raise too_large(f"claims {width} x {height} pixels")
+    return layout.validated()
+
+
+def with_channels(pixels: Array) -> Array:
+    return pixels[:, :, None] if pixels.ndim == 2 else pixels
+
+
+def subsampling_name(across: int, down: int) -> str:
+    """Chroma subsampling in J:a:b notation, from how many pixels share a chroma sample."""
+    names = {
+        (1, 1): "4:4:4",
+        (2, 1): "4:2:2",
+        (2, 2): "4:2:0",
+        (1, 2): "4:4:0",
+        (4, 1): "4:1:1",
+        (4, 2): "4:1:0",
+    }
+    return names.get((across, down), f"{across}x{down}")

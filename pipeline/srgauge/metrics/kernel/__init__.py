@@ -1,0 +1,1 @@
+"""The compiled SSIM kernel. Only ``launch`` and ``records`` load without Numba."""

@@ -1,0 +1,1 @@
+"""Compile Numba source to machine code, and load it."""

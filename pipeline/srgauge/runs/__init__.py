@@ -1,0 +1,1 @@
+"""What a run stores, and the steps that change it."""
