@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def client():
     """One cluster of threads on loopback, shared to spare each test its start-up."""
-    from srgauge.engine.cluster import Cluster
+    from srgauge.engine.dask.cluster import Cluster
 
     with Cluster(workers=2).connect(0) as shared:
         yield shared

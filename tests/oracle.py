@@ -18,9 +18,9 @@ PROTOCOLS = {
 def convert(image, color, peak):
     """Planes as (y, x, plane), and their range."""
     image = np.atleast_3d(image).astype(np.float64)
-    if color == "stored" or image.shape[2] == 1:
+    if color == "stored" or (image.shape[2] == 1 and color not in ("y", "ycbcr")):
         return image, peak
-    r, g, b = np.moveaxis(image * 255 / peak, 2, 0)
+    r, g, b = np.moveaxis(np.broadcast_to(image, (*image.shape[:2], 3)) * 255 / peak, 2, 0)
     y = r * (65.481 * (1 / 255)) + g * (128.553 * (1 / 255)) + b * (24.966 * (1 / 255)) + 16
     luma = (299 * r + 587 * g + 114 * b) / 1000
     cb = 128 + (-37.797 * r - 74.203 * g + 112 * b) / 255

@@ -32,7 +32,7 @@ while url := sys.stdin.readline().strip():
 def abandon(url):
     """Leave the lock that release 0.1.0 leaves when it is killed."""
     with subprocess.Popen(["true"]) as dead:
-        record = {"machine": lease._machine(), "pid": dead.pid, "started": 0.0, "token": "a", "beat": "b"}
+        record = {"machine": lease.this_machine(), "pid": dead.pid, "started": 0.0, "token": "a", "beat": "b"}
     files.write(url, json.dumps(record).encode())
 
 

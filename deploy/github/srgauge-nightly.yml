@@ -26,8 +26,9 @@ jobs:
           SOURCE: ${{ vars.SRGAUGE_SOURCE }}
         run: pip install "srgauge[s3] @ git+$SOURCE"
       # Run your model here, so that it writes the reconstructions that the job file names.
+      # Keep those out of the repository: a checkout would make old ones look new.
       - name: Score and check
-        run: srgauge run workflows/nightly.toml
+        run: srgauge run workflows/nightly.toml --max-age 20h
       - name: Show the verdict
         if: ${{ !cancelled() && hashFiles('workflows/out/verdict.md') != '' }}
         run: cat workflows/out/verdict.md >> "$GITHUB_STEP_SUMMARY"

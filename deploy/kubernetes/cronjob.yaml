@@ -18,7 +18,7 @@ spec:
           containers:
             - name: nightly
               image: srgauge:0.1.0
-              command: [srgauge, run, /data/workflows/nightly.toml, --workers, "4"]
+              command: [srgauge, run, /data/workflows/nightly.toml, --workers, "4", --max-age, 20h]
               resources: {requests: {cpu: "4", memory: 3Gi}, limits: {memory: 6Gi}}
               securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
               envFrom:

@@ -1,4 +1,4 @@
-"""PSNR and SSIM for whole super-resolution datasets, on Dask.
+"""PSNR, SSIM and other metrics for whole super-resolution datasets, on Dask.
 
 Names load on first use, so that a command pays only for the libraries that it needs.
 """
@@ -9,38 +9,53 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from srgauge.analysis.baseline import accept as accept
-    from srgauge.analysis.codecs import compare_codecs as compare_codecs
-    from srgauge.analysis.conventions import explain as explain
-    from srgauge.analysis.gate import check as check
-    from srgauge.analysis.run import Run as Run
-    from srgauge.analysis.run import evaluate as evaluate
-    from srgauge.analysis.run import open_run as open_run
-    from srgauge.analysis.verdict import Verdict as Verdict
+    from srgauge.analysis.averages import Change as Change
+    from srgauge.analysis.conventions import Convention as Convention
+    from srgauge.analysis.summary import Cell as Cell
+    from srgauge.analysis.summary import Statistics as Statistics
+    from srgauge.analysis.verdict import Finding as Finding
+    from srgauge.analysis.verdict import Series as Series
+    from srgauge.api.arrays import Scores as Scores
     from srgauge.api.arrays import measure as measure
+    from srgauge.api.arrays import ms_ssim as ms_ssim
     from srgauge.api.arrays import psnr as psnr
     from srgauge.api.arrays import ssim as ssim
     from srgauge.api.arrays import ssim_map as ssim_map
+    from srgauge.api.checks import Verdict as Verdict
+    from srgauge.api.checks import accept as accept
+    from srgauge.api.checks import check as check
+    from srgauge.api.explaining import Explanation as Explanation
+    from srgauge.api.explaining import explain as explain
+    from srgauge.api.jobs import JobResult as JobResult
     from srgauge.api.jobs import run_job as run_job
+    from srgauge.api.reports import write_report as write_report
+    from srgauge.api.runs import Run as Run
+    from srgauge.api.runs import Summary as Summary
+    from srgauge.api.runs import compare_codecs as compare_codecs
+    from srgauge.api.runs import evaluate as evaluate
+    from srgauge.api.runs import open_run as open_run
     from srgauge.core.errors import Interrupted as Interrupted
     from srgauge.core.errors import PairError as PairError
     from srgauge.core.errors import RequestError as RequestError
     from srgauge.core.errors import SrgaugeError as SrgaugeError
-    from srgauge.metrics.totals import Scores as Scores
-    from srgauge.render.page import write_report as write_report
+    from srgauge.core.metric import Description as Description
+    from srgauge.core.metric import Metric as Metric
+    from srgauge.datasets.pairs import Unscored as Unscored
 
 _EXPORTS = {
-    "analysis.baseline": ["accept"],
-    "analysis.codecs": ["compare_codecs"],
-    "analysis.conventions": ["explain"],
-    "analysis.gate": ["check"],
-    "analysis.run": ["Run", "evaluate", "open_run"],
-    "analysis.verdict": ["Verdict"],
-    "api.arrays": ["measure", "psnr", "ssim", "ssim_map"],
+    "analysis.averages": ["Change"],
+    "analysis.conventions": ["Convention"],
+    "analysis.summary": ["Cell", "Statistics"],
+    "analysis.verdict": ["Finding", "Series"],
+    "api.arrays": ["Scores", "measure", "ms_ssim", "psnr", "ssim", "ssim_map"],
+    "api.checks": ["Verdict", "accept", "check"],
+    "api.explaining": ["Explanation", "explain"],
+    "api.jobs": ["JobResult", "run_job"],
+    "api.reports": ["write_report"],
+    "api.runs": ["Run", "Summary", "compare_codecs", "evaluate", "open_run"],
     "core.errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError"],
-    "api.jobs": ["run_job"],
-    "metrics.totals": ["Scores"],
-    "render.page": ["write_report"],
+    "core.metric": ["Description", "Metric"],
+    "datasets.pairs": ["Unscored"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

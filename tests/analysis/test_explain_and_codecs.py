@@ -81,7 +81,7 @@ def test_codecs_at_equal_size(tmp_path, command):
     )
 
     impossible, possible = standings(run)
-    assert [(one.compared, one.psnr) for one in impossible] == [(0, None)] * 4
+    assert [(one.compared, one.means["psnr"]) for one in impossible] == [(0, None)] * 4
     assert len({one.compared for one in possible}) == 1
     assert done.out.count("cannot come near") == 4
     assert "best PSNR" in done.out

@@ -61,12 +61,16 @@ def test_one_bad_image_is_not_hidden_by_better_ones(tmp_path, tonight):
 
 def test_identical_images(tmp_path, tonight):
     shutil.copy(tmp_path / "hr/000.png", tmp_path / "sr")
-    assert tonight()
+    assert [(finding.kind, finding.pairs) for finding in tonight().findings] == [("not comparable", ("sr 000",))]
     srgauge.accept(tmp_path / "run", tmp_path / "baseline.parquet")
+    assert tonight()
     almost = image_pair(seed=0)[0]
     almost[0, 0, 0] ^= 1
     save(tmp_path / "sr/000.png", almost)
     assert "no longer are" in str(tonight().findings[0])
+    srgauge.accept(tmp_path / "run", tmp_path / "baseline.parquet")
+    shutil.copy(tmp_path / "hr/000.png", tmp_path / "sr")
+    assert tonight()  # from above 50 dB, losing the last error is believable
     shutil.copytree(tmp_path / "hr", tmp_path / "sr", dirs_exist_ok=True)
     assert tonight().exit_code == 5
 
@@ -121,12 +125,13 @@ def test_runs_that_do_not_compare(tmp_path, tonight, monkeypatch, options, words
     assert (verdict.exit_code, words in str(verdict)) == (5, True)
 
 
-def test_a_colour_conversion_that_changed_unasked(tmp_path, evaluate):
+def test_a_grey_output_compares_however_it_is_saved(tmp_path, evaluate):
     x, y = image_pair((40, 40))
-    pair = save(tmp_path / "x.png", x), save(tmp_path / "y.png", y)
-    grey = evaluate(*pair, "grey", color="y")
+    pair, protocols = (save(tmp_path / "x.png", x), save(tmp_path / "y.png", y)), ["standard", "sr", "sr-rounded"]
+    grey = evaluate(*pair, "grey", protocol=protocols, scale=2)
     save(pair[1], np.dstack([y] * 3))
-    assert "colour conversion" in str(srgauge.check(evaluate(*pair, "rgb", color="y"), grey).findings[0])
+    rgb = evaluate(*pair, "rgb", protocol=protocols, scale=2)
+    assert srgauge.check(rgb, grey, max_psnr_drop=1e-9, max_ssim_drop=1e-9).passed
 
 
 def test_methods_match_by_label(tmp_path, evaluate):

@@ -96,7 +96,7 @@ def test_a_limit_on_address_space_is_enough_or_is_named(tmp_path, mebibytes, cod
 
 FEW_THREADS = """
 import multiprocessing, threading
-from srgauge.engine import cluster
+from srgauge.engine.dask import cluster
 cluster._START_SECONDS = 0
 plain, count = threading.Thread.start, 0
 def start(self):

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from srgauge.api.requests import make_selection
 from srgauge.core.options import ScoreOptions, checked
 from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.request import make_source
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def listed(tmp_path):
         for path in paths.split() if isinstance(paths, str) else paths:
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).touch()
-        source = make_source(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
+        source = make_selection(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
         known = [str(tmp_path / location) for location in may_be_empty]
         pairs, unscored = list_pairs([source], run=str(tmp_path / "run"), may_be_empty=known)
         return SimpleNamespace(

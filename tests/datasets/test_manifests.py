@@ -44,7 +44,6 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(pairs, tmp_path, t
         (b"a,b\n1,2\n", "no header"),
         (b"reference,reconstruction,method\na,b,EDSR\nc,d,edsr\n", "'EDSR' and 'edsr'"),
         (b"reference,reconstruction\n", "no pairs"),
-        (b"reference,reconstruction,psnr\na,b,1\n", "writes itself"),
         (b"reference,reconstruction\na,b,c\n", "row 2 has more cells"),
         (b"reference,reconstruction,scale\na,b,2.5\n", "row 2 has the scale '2.5'"),
         (b"reference,reconstruction\na.png,b.png\na.png,b.png\n", "would both be the row"),
@@ -165,3 +164,10 @@ def test_a_stray_row_does_not_rename_the_others(pairs, tmp_path):
         ("Total", None, False),
         ("a", None, True),
     ]
+
+
+@pytest.mark.parametrize("column", ["psnr", "mae"])
+def test_a_column_that_srgauge_writes_is_refused(tmp_path, evaluate, column):
+    (tmp_path / "m.csv").write_text(f"reference,reconstruction,{column}\na.png,b.png,1\n")
+    with pytest.raises(RequestError, match="writes itself"):
+        evaluate(None, None, manifest=tmp_path / "m.csv", metric="mae")

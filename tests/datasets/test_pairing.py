@@ -7,24 +7,7 @@ from hypothesis import strategies as st
 
 from kit import dataset, image_pair, rows, save
 from srgauge import RequestError
-from srgauge.core.options import ScoreOptions, checked
 from srgauge.datasets.names import match_by_rule
-from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.request import make_source
-
-
-@pytest.fixture
-def pairs(tmp_path):
-    """Make empty files, and list what the locations come to."""
-
-    def listed(paths, reference="hr", reconstructions="sr", **options):
-        for path in paths.split() if isinstance(paths, str) else paths:
-            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / path).touch()
-        source = make_source(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
-        return list_pairs([source], str(tmp_path / "run"), "")
-
-    return listed
 
 
 def partners(found):

@@ -7,7 +7,7 @@ import zarr
 from kit import dataset, rows
 from srgauge import RequestError
 from srgauge.datasets.pairing import list_pairs
-from srgauge.datasets.pairs import Source, Unscored
+from srgauge.datasets.pairs import Selection, Unscored
 
 UNREADABLE = "hdr pfm npz h5 nii.gz dcm mp4 y4m mat fits dng pt heif nc czi CR2 mkv exr tif.gz"
 
@@ -109,7 +109,7 @@ def test_unused_references_and_masks_are_named(listed):
 
 def test_what_another_source_uses_is_scored(listed, tmp_path):
     assert listed("hr/a.png hr2/b.png sr/a.png sr/more/b.png").folders == ["sr/more"]
-    sources = [Source(f"{tmp_path}/hr", (f"{tmp_path}/sr",)), Source(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",))]
+    sources = [Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)), Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",))]
     assert list_pairs(sources).unscored == Unscored()
 
 

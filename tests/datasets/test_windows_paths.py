@@ -5,7 +5,7 @@ import ntpath
 import pytest
 
 from srgauge.datasets.pairing import list_pairs
-from srgauge.datasets.pairs import Source
+from srgauge.datasets.pairs import Selection
 from srgauge.storage import files
 
 
@@ -40,7 +40,7 @@ def on_drive(tmp_path, monkeypatch):
 
 
 def test_templates(on_drive):
-    source = Source(r"C:\d\{dataset}", (r"C:\o\{method}\*\{dataset}\x{scale}",))
+    source = Selection(r"C:\d\{dataset}", (r"C:\o\{method}\*\{dataset}\x{scale}",))
     found, folders = on_drive("d/A/c/f.png o/net/t/A/x2/c/f.png o/net/t/A/x2.5/c/f.png", source)
     assert found == [(("A", "net", 2, "c", "c/f"), r"C:\o\net\t\A\x2\c\f.png")]
     assert folders == (r"C:\o\net\t\A\x2.5",)
@@ -48,18 +48,20 @@ def test_templates(on_drive):
 
 def test_method_names(on_drive):
     locations = (r"C:\one\out", r"C:\two\out", r"C:\o\x{scale}\p\{name}.png", r"C:\o\x{scale}\q\{name}.png")
-    found, _ = on_drive("hr/a.png one/out/a.png two/out/a.png o/x2/p/a.png o/x2/q/a.png", Source(r"C:\hr", locations))
+    found, _ = on_drive(
+        "hr/a.png one/out/a.png two/out/a.png o/x2/p/a.png o/x2/q/a.png", Selection(r"C:\hr", locations)
+    )
     assert [identity.method for identity, _ in found] == ["one/out", "two/out", "x/p", "x/q"]
 
 
 def test_versions(on_drive):
-    found, _ = on_drive("ref.png v/jpeg/q1.png", Source(r"C:\ref.png", (r"C:\v",)))
+    found, _ = on_drive("ref.png v/jpeg/q1.png", Selection(r"C:\ref.png", (r"C:\v",)))
     assert found == [((None, "jpeg/q1", None, None, "ref"), r"C:\v\jpeg\q1.png")]
 
 
 def test_a_manifest(on_drive, tmp_path):
     (tmp_path / "m.csv").write_text("reference,reconstruction\nhr/c/1/f.png,net/c/1/f.png\nhr\\g.png,net\\g.png\n")
-    found, _ = on_drive("hr/c/1/f.png net/c/1/f.png hr/g.png net/g.png", Source(manifest=r"C:\m.csv"))
+    found, _ = on_drive("hr/c/1/f.png net/c/1/f.png hr/g.png net/g.png", Selection(manifest=r"C:\m.csv"))
     assert found == [
         ((None, "net", None, "c/1", "c/1/f"), r"C:\net\c\1\f.png"),
         ((None, "net", None, None, "g"), r"C:\net\g.png"),

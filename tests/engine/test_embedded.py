@@ -16,7 +16,7 @@ from distributed import Security
 from distributed.comm import CommClosedError, connect
 
 from kit import SLOW_PAIRS, dataset, wait_for, with_hook
-from srgauge.engine.cluster import Cluster
+from srgauge.engine.dask.cluster import Cluster
 
 
 @pytest.fixture(scope="module", params=["threads", "processes"])

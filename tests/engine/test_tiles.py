@@ -16,7 +16,7 @@ from srgauge.core.layout import Layout
 from srgauge.engine import scoring
 from srgauge.engine.tiles import choose_tiling
 from srgauge.images.formats import png
-from srgauge.images.reader import Facts
+from srgauge.images.reader import Header
 
 borders = st.sampled_from(["valid", "nearest", "mirror", "reflect"])
 lengths = st.one_of(
@@ -81,7 +81,7 @@ def test_a_lazy_map_is_lazy_and_judges_the_whole_image():
         lazy = srgauge.ssim_map(da.from_array(x, 20), da.from_array(y, 30))
     with pytest.raises(srgauge.PairError, match="--data-range"):
         lazy.compute(scheduler="sync")
-    x[59, 59] = 60000  # one chunk shows that the others are merely dark
+    x[58:, 58:] = 60000  # one chunk shows that the others are merely dark
     options = {"component": "contrast", "mask": x > 300}
     lazy = srgauge.ssim_map(da.from_array(x, 20), da.from_array(y, 30), **options)
     np.testing.assert_allclose(lazy.compute(scheduler="sync"), srgauge.ssim_map(x, y, **options), atol=1e-6)
@@ -92,7 +92,7 @@ def test_values_are_judged_over_the_whole_pair_and_not_by_tile(tmp_path, evaluat
     inputs = save(tmp_path / "x.npy", x), save(tmp_path / "y.npy", y)
     assert "--data-range" in rows(evaluate(*inputs, tile=256))[0]["error"]
     assert [path.name for path in (tmp_path / "run/maps.zarr").iterdir()] == ["zarr.json"]
-    x[299, 299] = 65535
+    x[290:, 290:] = 65535
     save(inputs[0], x)
     assert rows(evaluate(*inputs, tile=256))[0]["ssim"] == pytest.approx(
         oracle.score(x, y, data_range=65535)["ssim"], abs=1e-6
@@ -130,8 +130,8 @@ def test_a_png_is_decoded_once_for_all_tiles_protocols_and_methods(tmp_path, eva
 
 
 @pytest.mark.parametrize(
-    ("grain", "tile"), [((512, 512), (4096, 4096)), ((8, 50_000), (512, 50_176)), ((6000, 6000), (6144, 6144))]
+    ("piece_shape", "tile"), [((512, 512), (4096, 4096)), ((8, 50_000), (512, 50_176)), ((6000, 6000), (6144, 6144))]
 )
-def test_tiles_are_shaped_to_the_source(grain, tile):
-    facts = Facts(Layout(50_000, 50_000, 1, np.dtype("u1")), "tiff", False, None, 0, grain, 1)
-    assert choose_tiling([facts, facts], None).tile == tile
+def test_tiles_are_shaped_to_the_source(piece_shape, tile):
+    header = Header(Layout(50_000, 50_000, 1, np.dtype("u1")), "tiff", False, None, 0, piece_shape, 1)
+    assert choose_tiling([header, header], None).tile == tile

@@ -46,10 +46,10 @@ def assert_whole(folder):
 def assert_tidy(folder):
     run = assert_whole(folder)
     assert {path.name for path in folder.iterdir()} == {"run.json", "scores.parquet", "maps.zarr"}
-    assert {path.name for path in (folder / "maps.zarr").iterdir()} == {
-        "zarr.json",
-        *(row["key"] for row in rows(run) if row["map"]),
-    }
+    groups = {(folder / row["map"]).parent for row in rows(run) if row["map"]}
+    shards = {group.parent for group in groups}
+    assert set((folder / "maps.zarr").iterdir()) == {folder / "maps.zarr/zarr.json", *shards}
+    assert {path for shard in shards for path in shard.iterdir()} == groups | {shard / "zarr.json" for shard in shards}
 
 
 def test_bad_pairs_become_rows_and_the_rest_are_stored(tmp_path, command):
@@ -103,7 +103,7 @@ def test_only_new_changed_and_failed_pairs_are_scored(tmp_path, evaluate, scored
     shutil.copy(other / "001.png", sr / "001.png")
     for folder in (hr, sr, other):
         (folder / "002.png").unlink()
-    run = evaluate(hr, [sr, other])
+    run = evaluate(hr, [sr, other], prune=True)
     assert scored() == ["other/000", "other/001", "other/003", "other/004", "sr/001", "sr/004"]
     assert rows(run) == rows(evaluate(hr, [other, sr], "fresh"))
     assert_tidy(tmp_path / "run")
@@ -169,7 +169,7 @@ def test_other_settings_or_fewer_inputs_are_refused_and_overwrite_spares_other_f
 
     assert {(row["protocol"], row["method"]) for row in rows(evaluate(hr, sr, overwrite=True))} == {("standard", "sr")}
     assert [path.read_text() for path in before if path.name in ("notes.txt", "_mine", "keep.txt")] == ["mine"] * 3
-    assert len(list((tmp_path / "run/maps.zarr").glob("*/ssim"))) == 2
+    assert len(list((tmp_path / "run/maps.zarr").glob("*/*/ssim"))) == 2
 
 
 def test_files_of_other_programs_are_never_replaced(tmp_path, evaluate):
@@ -210,10 +210,10 @@ def test_an_interruption_at_each_step_of_a_commit(tmp_path, evaluate, monkeypatc
         folder = Path(shutil.copytree(tmp_path / "start", tmp_path / f"step{step}"))
         allowed[0] = step
         with monkeypatch.context() as patch:
-            patch.setattr(files, "write", limited(files.write))
-            patch.setattr(files, "remove", limited(files.remove))
+            for name in ("write", "write_through", "remove"):
+                patch.setattr(files, name, limited(getattr(files, name)))
             try:
-                evaluate(hr, sr, folder, overwrite=overwrite)
+                evaluate(hr, sr, folder, overwrite=overwrite, prune=True)
             except (Interrupted, StorageError) as error:
                 assert "No space left" in str(error)
         if allowed[0] >= 0:
@@ -222,7 +222,7 @@ def test_an_interruption_at_each_step_of_a_commit(tmp_path, evaluate, monkeypatc
             run = assert_whole(folder)
             assert rows(run) in (old, new)
             assert rows(run) == new or not run.finished or step == 0
-        assert rows(evaluate(hr, sr, folder)) == new
+        assert rows(evaluate(hr, sr, folder, prune=True)) == new
         assert_tidy(folder)
     assert 15 < step < 99
 
@@ -235,9 +235,9 @@ def test_a_dry_run_shows_the_work_and_writes_nothing(tmp_path, command):
     assert (done.code, contents(tmp_path)) == (0, before)
     assert f"{hr}/001.png <- {sr}/001.png" in done.out
     assert "3 to score, 0 up to date, 1 missing" in done.out
-    assert "Maps: 3, about 51.0kB in 9 files" in done.out
+    assert "Maps: 3, about 51.0kB in 12 files" in done.out
     command("score", hr, sr, "-o", "run")
-    assert sum(path.is_file() for path in (tmp_path / "run/maps.zarr").glob("*/**/*")) == 9
+    assert sum(path.is_file() for path in (tmp_path / "run/maps.zarr").glob("*/**/*")) == 12
     assert "0 to score, 3 up to date" in command("score", hr, sr, "-o", "run", "--dry-run").out
 
 
@@ -245,6 +245,6 @@ def test_a_later_format_is_refused_and_not_overwritten(tmp_path, evaluate):
     folders = dataset(tmp_path, 1)
     evaluate(*folders)
     record = json.loads((tmp_path / "run/run.json").read_text())
-    (tmp_path / "run/run.json").write_text(json.dumps(record | {"format_version": 2}))
+    (tmp_path / "run/run.json").write_text(json.dumps(record | {"format_version": 3}))
     with pytest.raises(RequestError, match="upgrade srgauge"):
         evaluate(*folders)

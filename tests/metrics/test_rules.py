@@ -73,18 +73,19 @@ def test_overshoot_is_scored_as_it_is_unless_quantized():
     assert srgauge.psnr(X / 255, y, quantize=True) == pytest.approx(srgauge.psnr(X, rounded))
 
 
-def test_grey_is_repeated_against_rgb_and_used_as_it_is_against_grey():
+@pytest.mark.parametrize("color", ["stored", "y", "ycbcr"])
+def test_grey_is_repeated_against_rgb(color):
     grey = X[:, :, 0]
-    for color in ("stored", "y"):
-        scores = srgauge.measure(grey, Y, color=color)
-        assert scores.ssim == srgauge.ssim(np.dstack([grey] * 3), Y, color=color)
-        assert scores.flags == ("gray_expanded",)
-    assert srgauge.measure(grey, Y[:, :, 0], color="y") == srgauge.measure(grey, Y[:, :, 0])
+    scores = srgauge.measure(grey, Y, color=color)
+    assert scores.ssim == srgauge.ssim(np.dstack([grey] * 3), Y, color=color)
+    assert scores.flags == ("gray_expanded",)
 
 
 def test_trim_and_align():
     x, y = image_pair((50, 62))
-    assert srgauge.ssim(x, y[:48, :60], protocol="sr", scale=4) == srgauge.ssim(x[:48, :60], y[:48, :60], crop=4)
+    assert srgauge.ssim(x, y[:48, :60], protocol="sr", scale=4) == srgauge.ssim(
+        x[:48, :60], y[:48, :60], crop=4, color="y"
+    )
     with pytest.raises(PairError, match="--align"):
         srgauge.ssim(x, y[:48, :60], protocol="sr", scale=5)
     assert srgauge.ssim(x, y[5:45, 1:61], align="center") == srgauge.ssim(x[5:45, 1:61], y[5:45, 1:61])

@@ -13,7 +13,7 @@ import yaml
 
 import srgauge
 from kit import ROOT, free_port, wait_for
-from srgauge.cli.parser import build_parser
+from srgauge.cli.parser import parse
 
 DEPLOY = ROOT / "deploy"
 system = pytest.mark.system
@@ -41,7 +41,7 @@ def test_container_commands_are_ones_that_the_programs_accept():
     assert len(found) == 7
     for name, *arguments in found:
         if name == "srgauge":
-            build_parser()[0].parse_args(arguments)
+            parse(arguments)
         else:
             program = {"scheduler": dask_scheduler, "worker": dask_worker}[arguments[0]].main
             assert program.make_context(name, arguments[1:]).params["preload_argv"] == ()  # where unknown options land

@@ -10,7 +10,7 @@ import pytest
 import srgauge
 from kit import ROOT
 from srgauge.core import options
-from srgauge.runs.tables import COLUMNS
+from srgauge.runs.schema import COLUMNS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Blocks marked sh, toml or pycon are run. Blocks that need a cluster or other data are marked console or python.

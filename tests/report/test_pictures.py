@@ -6,7 +6,7 @@ from PIL import Image
 
 import srgauge
 from kit import image_pair, save
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.render.pictures import reduce
 
 X, Y = image_pair((60, 80))
@@ -66,7 +66,7 @@ def test_reducing_takes_bounded_memory_and_leaves_out_nan():
         return values
 
     tracemalloc.start()
-    reduced = reduce(read, Window(0, 0, 6000, 9000), (60, 90))
+    reduced = reduce(read, Region(0, 0, 6000, 9000), (60, 90))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(reduced, np.broadcast_to(np.arange(90) * 100 + 49.5, (60, 90)), rtol=1e-5)

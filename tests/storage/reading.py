@@ -1,7 +1,7 @@
 """What the tests of the readers share."""
 
-from srgauge.datasets.listing import as_image
 from srgauge.images.reader import Reader
+from srgauge.images.sources import as_image
 from srgauge.storage import files
 
 

@@ -29,13 +29,13 @@ IDENTITY = {"matrix": 0, "pixelformat": imagecodecs.AVIF.PIXEL_FORMAT.YUV444}
 def test_a_file_is_lossless_only_if_its_pixels_are_exact(tmp_path, pixels, options, lossy):
     path = written(tmp_path / "a.avif", imagecodecs.avif_encode(pixels, speed=10, **options))
     assert np.array_equal(decoded(path), np.atleast_3d(pixels)) != lossy
-    assert reader(path).facts[1:3] == ("avif" if lossy else "avif-lossless", lossy)
+    assert reader(path).header[1:3] == ("avif" if lossy else "avif-lossless", lossy)
 
 
 @pytest.mark.parametrize("quality", [97, 100])
 def test_the_quantizer_is_found_after_tiles(tmp_path, quality):
     Image.fromarray(PIXELS[:, :, 0]).save(tmp_path / "a.avif", quality=quality, speed=10, tile_rows=1, tile_cols=1)
-    assert reader(tmp_path / "a.avif").facts.lossy == (quality < 100)
+    assert reader(tmp_path / "a.avif").header.lossy == (quality < 100)
 
 
 @pytest.mark.parametrize(("mode", "options"), [("RGB", {"subsampling": "4:4:4"}), ("L", {"range": "limited"})])
@@ -43,7 +43,7 @@ def test_a_conversion_of_colour_or_range_is_undone_and_counts_as_loss(tmp_path, 
     image = Image.fromarray(PIXELS).convert(mode)
     image.save(tmp_path / "a.avif", quality=100, speed=10, **options)
     np.testing.assert_allclose(decoded(tmp_path / "a.avif").astype(int), np.atleast_3d(image), atol=3)
-    assert reader(tmp_path / "a.avif").facts.lossy
+    assert reader(tmp_path / "a.avif").header.lossy
 
 
 def test_premultiplied_colour_becomes_straight(tmp_path):
@@ -61,7 +61,7 @@ def test_rotation_and_mirroring_are_an_orientation(tmp_path, code):
     exif[274] = code
     Image.fromarray(PIXELS[:20, :30]).save(tmp_path / "a.avif", exif=exif, speed=10)
     expected = ImageOps.exif_transpose(Image.open(tmp_path / "a.avif"))
-    assert reader(tmp_path / "a.avif").facts.orientation == code
+    assert reader(tmp_path / "a.avif").header.orientation == code
     np.testing.assert_array_equal(decoded(tmp_path / "a.avif", upright=True), expected)
 
 

@@ -20,7 +20,7 @@ from PIL import Image, ImageOps
 import srgauge
 from kit import image_pair, program, public_data, rows, save
 from srgauge import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.storage import files
 from storage.reading import decoded, reader, written
 
@@ -118,7 +118,7 @@ def windowed(tmp_path_factory):
     st.integers(0, 299), st.integers(0, 329), st.integers(1, 300), st.integers(1, 330), st.integers(0, len(DEEP) - 1)
 )
 def test_any_window_equals_that_part_of_the_image(windowed, top, left, height, width, index):
-    window = Window(top, left, min(top + height, 300), min(left + width, 330))
+    window = Region(top, left, min(top + height, 300), min(left + width, 330))
     np.testing.assert_array_equal(reader(windowed[index]).read(window), X[top : top + height, left : left + width])
 
 
@@ -133,14 +133,14 @@ def test_large_files_are_fetched_by_window(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "read_ranges", lambda url, spans: fetched.extend(spans) or plain(url, spans))
     for path in tmp_path.iterdir():
         fetched.clear()
-        np.testing.assert_array_equal(reader(path).read(Window(900, 900, 1000, 1100))[:, :, 0], big[900:1000, 900:1100])
+        np.testing.assert_array_equal(reader(path).read(Region(900, 900, 1000, 1100))[:, :, 0], big[900:1000, 900:1100])
         assert sum(stop - start for start, stop in fetched) < 600_000
 
 
 def test_facts_say_whether_a_file_is_fetched_in_pieces(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", data=X)
     paths = save(tmp_path / "small.npy", X), save(tmp_path / "large.npy", np.zeros((3000, 3000), "u1"))
-    assert [reader(path).facts.piecewise for path in (*paths, tmp_path / "a.zarr")] == [False, True, True]
+    assert [reader(path).header.piecewise for path in (*paths, tmp_path / "a.zarr")] == [False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_malformed_exif_counts_as_upright(tmp_path, exif):
     Image.fromarray(X).save(tmp_path / "a.jpg", exif=b"Exif\0\0" + exif)
     for name in ("a.png", "a.webp"):
         np.testing.assert_array_equal(decoded(tmp_path / name, upright=True), X)
-    assert reader(tmp_path / "a.jpg").facts.orientation == 1
+    assert reader(tmp_path / "a.jpg").header.orientation == 1
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def gif_bytes(canvas, frame, pixels=X[:2, :2, 0]):
 def test_webp_keeps_its_alpha(tmp_path, options):
     Image.fromarray(np.dstack([X, Y[:, :, 0]])).save(tmp_path / "a.webp", **options)
     np.testing.assert_array_equal(decoded(tmp_path / "a.webp"), Image.open(tmp_path / "a.webp"))
-    assert reader(tmp_path / "a.webp").facts.lossy == ("quality" in options)
+    assert reader(tmp_path / "a.webp").header.lossy == ("quality" in options)
 
 
 def test_a_gif_must_fill_its_canvas(tmp_path):
@@ -315,7 +315,7 @@ def test_alpha_is_laid_over_mid_grey(tmp_path, evaluate, tile):
     alpha = np.full((300, 330, 1), 255, np.uint8)
     alpha[270:, 280:], alpha[280:, 300:] = 100, 0
     tifffile.imwrite(tmp_path / "x.tif", np.dstack([X, alpha]), tile=(64, 64))
-    (row,) = rows(evaluate(tmp_path / "x.tif", save(tmp_path / "y.npy", Y), tile=tile))
+    (row,) = rows(evaluate(tmp_path / "x.tif", save(tmp_path / "y.npy", Y), tile=tile, transparency="gray"))
     expected = srgauge.measure(X * (alpha / 255) + 127.5 * (1 - alpha / 255), Y, data_range=255)
     assert (row["psnr"], row["ssim"]) == pytest.approx((expected.psnr, expected.ssim), abs=1e-7)
     assert row["flags"] == ["alpha"]

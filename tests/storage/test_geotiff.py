@@ -7,7 +7,7 @@ import tifffile
 
 from kit import image_pair, save
 from srgauge import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.images.formats import tiff_pieces
 from storage.reading import decoded, reader, validity
 
@@ -51,8 +51,8 @@ def test_an_integer_pixel_is_invalid_if_every_band_is_nodata(tmp_path, storage, 
     path = write(tmp_path / "a.tif", pixels, nodata=nodata, **storage)
     np.testing.assert_array_equal(decoded(path), pixels)
     np.testing.assert_array_equal(validity(path), KEPT)
-    np.testing.assert_array_equal(reader(path).valid(Window(10, 20, 50, 60)), KEPT[10:50, 20:60])
-    assert reader(path).valid(Window(50, 0, 70, 90)) is None
+    np.testing.assert_array_equal(reader(path).valid(Region(10, 20, 50, 60)), KEPT[10:50, 20:60])
+    assert reader(path).valid(Region(50, 0, 70, 90)) is None
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -112,7 +112,7 @@ def test_a_mask_band_inside_the_file_or_beside_it(tmp_path, storage, overviews, 
     assert (tmp_path / "a.tif.msk").exists() != inside
     np.testing.assert_array_equal(decoded(tmp_path / "a.tif"), X)
     image = reader(tmp_path / "a.tif")
-    for window in (Window(10, 20, 50, 60), Window(0, 0, 20, 90), image.layout.bounds):
+    for window in (Region(10, 20, 50, 60), Region(0, 0, 20, 90), image.layout.bounds):
         np.testing.assert_array_equal(image.valid(window), KEPT[window.within(image.layout.bounds)])
 
 
@@ -137,7 +137,7 @@ def test_nothing_is_decoded_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(tiff_pieces, "decode_piece", lambda *given: pieces.append(given[::2]) or plain(*given))
     image = reader(tmp_path / "a.tif")
     image.read(image.layout.bounds)
-    for window in (Window(20, 0, 30, 9), Window(0, 0, 60, 60), image.layout.bounds):
+    for window in (Region(20, 0, 30, 9), Region(0, 0, 60, 60), image.layout.bounds):
         np.testing.assert_array_equal(image.valid(window), (KEPT & KEPT[::-1])[window.within(image.layout.bounds)])
     assert len(pieces) == len({(page.offset, index) for page, index in pieces}) == 2 * 5 * 6
 
@@ -182,8 +182,8 @@ def test_lerc_keeps_nan(tmp_path, compress, bands, interleave):
     pixels[:3, :5] = np.nan
     path = write(tmp_path / "a.tif", pixels, compress=compress, interleave=interleave, **TILES)
     np.testing.assert_array_equal(decoded(path), pixels)
-    assert not reader(path).facts.lossy
-    assert reader(write(path, pixels, compress=compress, max_z_error=0.01)).facts.lossy
+    assert not reader(path).header.lossy
+    assert reader(write(path, pixels, compress=compress, max_z_error=0.01)).header.lossy
 
 
 def test_lerc_with_a_mask_for_each_band(tmp_path):

@@ -24,7 +24,7 @@ def elsewhere(monkeypatch):
     """Each holder seems to be on another machine, and a lease expires soon."""
     monkeypatch.setattr(lease, "_RENEWAL", 0.05)
     monkeypatch.setattr(lease, "_EXPIRY", 1.5)
-    monkeypatch.setattr(lease, "_machine", lambda: f"{uuid.uuid4().hex} 0")
+    monkeypatch.setattr(lease, "this_machine", lambda: f"{uuid.uuid4().hex} 0")
 
 
 @pytest.fixture(params=["disk", "store"])
@@ -78,7 +78,7 @@ def test_a_takeover_that_died_is_taken_over(folder):
 
 
 def test_a_live_holder_of_the_first_release_is_respected(folder):
-    record = {"machine": lease._machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    record = {"machine": lease.this_machine(), "pid": os.getpid(), "started": psutil.Process().create_time()}
     files.write(f"{folder}/lock", json.dumps(record | {"token": "a", "beat": "b"}).encode())
     with pytest.raises(Busy, match=f"process {os.getpid()}"):
         Lease(f"{folder}/lock").acquire()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from srgauge import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from storage.reading import decoded, reader, written
 
 
@@ -53,6 +53,6 @@ def test_each_window_is_checked_against_the_declared_peak(tmp_path):
     values = np.full((4, 4), 1023, ">u2")
     values[3, 3] = 1024
     image = reader(written(tmp_path / "a.pgm", b"P5 4 4 1023\n" + values.tobytes()))
-    assert (image.layout.peak, image.read(Window(0, 0, 2, 4)).max()) == (1023, 1023)
+    assert (image.layout.peak, image.read(Region(0, 0, 2, 4)).max()) == (1023, 1023)
     with pytest.raises(PairError, match="1024, above the maximum of 1023"):
-        image.read(Window(2, 0, 4, 4))
+        image.read(Region(2, 0, 4, 4))

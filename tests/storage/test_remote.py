@@ -118,17 +118,14 @@ def test_a_whole_life_on_s3(tmp_path, s3, evaluate, spawn, client):
     s3.pipe_file("bucket/sr/001.png", save(sr / "001.png", image_pair(seed=1, noise=30)[1]).read_bytes())
     s3.rm_file("bucket/hr/002.png")
     (hr / "002.png").unlink()
-    run = srgauge.evaluate(*arguments[1:3], "s3://bucket/run", client=client, tile=256)
-    assert scores(run) == scores(evaluate(hr, sr, tile=256))
+    run = srgauge.evaluate(*arguments[1:3], "s3://bucket/run", client=client, tile=256, prune=True)
+    assert scores(run) == scores(evaluate(hr, sr, tile=256, prune=True))
     assert srgauge.check("s3://bucket/run", "s3://bucket/baseline.parquet").exit_code == 4
     srgauge.write_report(run, "s3://bucket/report.html", baseline="s3://bucket/baseline.parquet")
     s3.invalidate_cache()
     stored = s3.find("bucket/run")
     assert {name.split("/")[2] for name in stored} == {"run.json", "scores.parquet", "maps.zarr"}
-    assert {name.split("/")[3] for name in stored if "maps.zarr" in name} == {
-        "zarr.json",
-        *run.scores["key"].to_pylist(),
-    }
+    assert {name.split("/")[4] for name in stored if name.count("/") > 4} == set(run.scores["key"].to_pylist())
     assert not any(SECRET.encode() in s3.cat_file(name) for name in stored)
     assert SECRET not in done.stdout + done.stderr + str(rows(run))
 

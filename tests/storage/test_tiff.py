@@ -6,7 +6,7 @@ from PIL import Image
 
 from kit import image_pair, public_data
 from srgauge import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from storage.reading import decoded, reader, written
 
 X, Y = image_pair((70, 91, 3))
@@ -133,7 +133,7 @@ def test_rare_kinds_are_not_called_damaged(tmp_path, tag, value):
 def test_a_codec_is_lossless_only_if_the_pixels_are_exact(tmp_path, pixels, compression, arguments, codec):
     tifffile.imwrite(tmp_path / "a.tif", pixels, compression=compression, compressionargs=arguments)
     exact = np.array_equal(decoded(tmp_path / "a.tif"), np.atleast_3d(pixels))
-    assert reader(tmp_path / "a.tif").facts[1:3] == (codec, not exact)
+    assert reader(tmp_path / "a.tif").header[1:3] == (codec, not exact)
 
 
 @pytest.mark.parametrize("byteorder", "<>")
@@ -168,7 +168,7 @@ def test_faxes_read_as_they_were_written(tmp_path, compression, tags, width):
     bits = Y[:, :width, 0] > 128
     Image.fromarray(bits).save(tmp_path / "a.tif", compression=compression, tiffinfo=tags, strip_size=24)
     np.testing.assert_array_equal(decoded(tmp_path / "a.tif")[:, :, 0], bits * 255)
-    np.testing.assert_array_equal(reader(tmp_path / "a.tif").read(Window(9, 0, 30, 1))[:, 0, 0], bits[9:30, 0] * 255)
+    np.testing.assert_array_equal(reader(tmp_path / "a.tif").read(Region(9, 0, 30, 1))[:, 0, 0], bits[9:30, 0] * 255)
 
 
 @pytest.mark.parametrize("last_row", range(60, 70))

@@ -6,7 +6,7 @@ from numcodecs import BitRound
 
 from kit import image_pair
 from srgauge import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.images.formats.packing import Packing
 from storage.reading import decoded, reader, validity
 
@@ -45,7 +45,7 @@ def test_packed_values_read_as_xarray_decodes_them(tmp_path, version, encoding):
     expected = xr.open_zarr(tmp_path / "a.zarr", consolidated=False, chunks=None)["v"].values
     np.testing.assert_allclose(expected, VALUES, atol=0.01)
     np.testing.assert_array_equal(decoded(path)[:, :, 0], expected, strict=True)
-    np.testing.assert_array_equal(reader(path).read(Window(5, 7, 30, 20))[:, :, 0], expected[5:30, 7:20])
+    np.testing.assert_array_equal(reader(path).read(Region(5, 7, 30, 20))[:, :, 0], expected[5:30, 7:20])
     assert reader(path).layout.dtype == expected.dtype
 
 
@@ -103,7 +103,7 @@ def test_coordinates_must_run_the_same_way(tmp_path, version):
 
 def test_lossy_and_unknown_codecs(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", data=VALUES, filters=[BitRound(3)], zarr_format=2)
-    assert reader(tmp_path / "a.zarr").facts[1:3] == ("zarr-lossy", True)
+    assert reader(tmp_path / "a.zarr").header[1:3] == ("zarr-lossy", True)
     metadata = tmp_path / "a.zarr" / ".zarray"
     metadata.write_text(metadata.read_text().replace("bitround", "another"))
     with pytest.raises(PairError, match="codec that is not installed"):

@@ -1,1 +1,1 @@
-"""Runs as users see them: summaries, the regression gate, conventions and equal-size comparisons."""
+"""What is worked out from stored rows: means, the gate, conventions and equal-size comparisons. It draws nothing."""

@@ -1,32 +1,32 @@
 """Line a run's rows up with a baseline's, by identity and never by location."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from srgauge.analysis.columns import codes, equals, numbers
-from srgauge.analysis.run import Run
+from srgauge.analysis.limits import Allowance
 from srgauge.core.layout import Array
-from srgauge.runs.tables import IDENTITY
+from srgauge.core.metric import Description
+from srgauge.runs.columns import equals, find_rows, numbers, present
+from srgauge.runs.schema import IDENTITY
+from srgauge.runs.stored import StoredRun
 
 
 class Matching:
     """``partner`` gives, for each row of the run, the number of its baseline row or -1.
 
-    Methods match by label. If each side has just one method, those two match.
+    Methods match by label. If each side has just one method, those two match. ``metrics`` are those that both
+    sides have in the same version.
     """
 
-    def __init__(self, run: Run, baseline: Run) -> None:
+    def __init__(self, run: StoredRun, baseline: StoredRun) -> None:
         self.now, self.before = run.scores, baseline.scores
+        versions = {(metric.name, metric.version) for metric in baseline.metrics}
+        self.metrics = [metric for metric in run.metrics if (metric.name, metric.version) in versions]
         lone = all(len(table["method"].unique()) == 1 for table in (self.now, self.before))
-        columns = [name for name in IDENTITY if not (lone and name == "method")]
-        ids = codes(pa.concat_tables([self.now.select(columns), self.before.select(columns)]), columns)
-        place = np.full(len(ids), -1)
-        place[ids[len(self.now) :]] = np.arange(len(self.before))
-        self.partner: Array = place[ids[: len(self.now)]]
+        self.partner = find_rows(self.now, self.before, [name for name in IDENTITY if not (lone and name == "method")])
         self.had_score: Array = (self.partner >= 0) & equals(self.before, "status", "ok")[self.partner]
         self.shared: Array = self.had_score & equals(self.now, "status", "ok")
 
@@ -37,24 +37,54 @@ class Matching:
         absent[self.partner[self.partner >= 0]] = False
         return absent
 
-    def earlier(self, metric: str) -> Array:
-        """The baseline's value for each row of the run, and NaN where the pair is not shared."""
-        return np.where(self.shared, numbers(self.before, metric)[self.partner], np.nan)
+    def earlier(self, metric: Description) -> Array:
+        """The baseline's value for each row of the run, and NaN where there is none to compare."""
+        comparable = self.shared & (metric in self.metrics)
+        return np.where(comparable, numbers(self.before, metric.name)[self.partner], np.nan)
 
-    def change(self, metric: str) -> Array:
+    def change(self, metric: Description) -> Array:
         """Now less then. Infinite where a pair became, or stopped being, identical."""
-        now, then = numbers(self.now, metric), self.earlier(metric)
-        with np.errstate(invalid="ignore"):
-            return np.where(now == then, 0, now - then)
+        return difference(numbers(self.now, metric.name), self.earlier(metric))
+
+    def by_channel(self, metric: Description) -> tuple[Array, Array, Array]:
+        """For each channel of each shared row: the row's number, and the channel's value now and then."""
+        rows = np.flatnonzero(self.shared & (metric in self.metrics))
+        now, now_counts = channels(self.now, metric, rows)
+        then, then_counts = channels(self.before, metric, self.partner[rows])
+        # A grey output has one channel or three equal ones, as it happened to be saved.
+        counts = np.where(np.minimum(now_counts, then_counts) > 0, np.maximum(now_counts, then_counts), 0)
+        channel = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+
+        def spread(values: Array, own: Array) -> Array:
+            places: Array = np.repeat(own.cumsum() - own, counts) + np.minimum(channel, np.repeat(own - 1, counts))
+            return values[places]
+
+        return np.repeat(rows, counts), spread(now, now_counts), spread(then, then_counts)
 
     def differs(self, column: str) -> Array:
         """Which shared rows have another value in ``column`` than they had."""
-        now, then = self.now[column], self.before[column].take(np.maximum(self.partner, 0))
-        unequal: Any = pc.fill_null(pc.not_equal(now, then), False).to_numpy()
-        changed: Array = self.shared & (unequal | (now.is_null().to_numpy() != then.is_null().to_numpy()))
+        before = self.before.select([column]).take(np.maximum(self.partner, 0))
+        unequal = np.asarray(pc.not_equal(self.now[column], before[column]).fill_null(False))
+        changed: Array = self.shared & (unequal | (present(self.now, column) != present(before, column)))
         return changed
 
     def movement(self) -> Array:
-        """Each row's larger change, with 0.5 dB counting as 0.01 SSIM. Negative means worse, and 0 unchanged."""
-        psnr, ssim = (np.nan_to_num(self.change(metric) / unit) for metric, unit in (("psnr", 0.5), ("ssim", 0.01)))
-        return np.where(abs(psnr) > abs(ssim), psnr, ssim)
+        """Each row's largest change, in units of its metric's default limit. Negative is worse, and 0 unchanged."""
+        largest = np.zeros(len(self.now))
+        for metric in self.metrics:
+            unit = Allowance(metric.image_limit, metric.relative_limits).at(self.earlier(metric))
+            with np.errstate(invalid="ignore", divide="ignore"):
+                moved = np.nan_to_num(metric.sign * self.change(metric) / unit)
+            largest = np.where(abs(moved) > abs(largest), moved, largest)
+        return largest
+
+
+def difference(now: Array, then: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.where(now == then, 0, now - then)
+
+
+def channels(table: pa.Table, metric: Description, rows: Array) -> tuple[Array, Array]:
+    """The values of all channels of these rows, and how many each row has."""
+    lists = table[f"{metric.name}_channels"].take(rows)
+    return np.asarray(pc.list_flatten(lists)), np.asarray(pc.list_value_length(lists).fill_null(0), np.int64)

@@ -1,46 +1,65 @@
 """Means of methods by dataset and scale, with the counts and notes that say how far to trust them."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from srgauge.analysis.columns import (
-    SERIES,
-    codes,
-    equals,
-    finite_mean,
-    flag_masks,
-    numbers,
-    partition,
-    pooled_psnr,
-)
-from srgauge.analysis.run import Run
+from srgauge.analysis.averages import finite_mean, pooled_psnr
+from srgauge.analysis.by_metric import ByMetric
+from srgauge.analysis.combining import combine
 from srgauge.core.errors import RequestError
+from srgauge.core.identity import examples, label
 from srgauge.core.layout import Array
-from srgauge.datasets.pairs import examples, label
+from srgauge.core.metric import PSNR, SSIM, Description
+from srgauge.runs.columns import Row, codes, distinct, equals, flag_masks, numbers, partition
+from srgauge.runs.stored import StoredRun
 
-PSNR_DIGITS, SSIM_DIGITS = 2, 4
-"""The digits that papers print. Methods that are equal to these digits share first place."""
-
-_USED = (
-    *SERIES,
-    *("group", "name", "budget", "status", "psnr", "ssim", "pixels", "flags", "reference_hash"),
-    *("reference_codec", "reconstruction_codec", "reconstruction_subsampling"),
-)
+_LABELS = ("protocol", "dataset", "scale", "method", "budget")
+_COUNTS = ("pairs", "scored", "missing", "failed", "identical", "flagged")
 
 
 @dataclass
-class Cell:
-    """One method on one dataset at one scale, under one protocol.
+class Statistics:
+    """One metric within a ``Cell``. A value that does not exist is None.
 
-    ``psnr`` is the mean of the finite values; ``pooled_psnr`` is of the pooled error and includes identical
-    pairs. ``partial`` says that another method covers images that this one does not, or that it missed a
-    size budget; it is then not ranked. ``worst`` holds the names and scores of the lowest SSIM.
+    Attributes:
+        metric: Its ``Description``.
+        mean: Of the finite values.
+        std: Their standard deviation.
+        worst: The worst value of any image.
+        best: Whether this mean is the best of those that compare with it, to the digits that papers print.
+
+    Example:
+        >>> cells = srgauge.open_run("demo-run").summary().cells
+        >>> [cell.method for cell in cells if cell.scale == 2 and cell.statistics["psnr"].best]
+        ['lanczos']
+    """
+
+    metric: Description
+    mean: float | None
+    std: float | None
+    worst: float | None
+    best: bool = False
+
+
+@dataclass(kw_only=True)
+class Cell(ByMetric):
+    """One ``method`` on one ``dataset`` at one ``scale`` or size ``budget``, under one ``protocol``.
+
+    Attributes:
+        pairs: How many it has, of which ``scored``, ``missing``, ``failed``, ``identical`` and ``flagged`` count some.
+        statistics: Each metric's ``Statistics``, by name; also as attributes such as ``psnr`` and ``psnr_std``.
+        pooled_psnr: Of the squared error of all pixels together, identical pairs included.
+        partial: Another method covers images that this one does not, or it missed its budget. It is not ranked.
+        flags: How many pairs have each flag.
+        worst: The names and scores of the pairs with the lowest SSIM.
+
+    Example:
+        >>> cell = srgauge.open_run("demo-run").summary().cells[0]
+        >>> cell.method, cell.scale, cell.scored, cell.psnr > 20
+        ('bicubic', 2, 6, True)
     """
 
     protocol: str
@@ -54,131 +73,151 @@ class Cell:
     failed: int
     identical: int
     flagged: int
-    psnr: float | None
-    ssim: float | None
+    statistics: dict[str, Statistics]
     pooled_psnr: float | None
-    psnr_std: float | None
-    ssim_std: float | None
-    psnr_min: float | None
-    ssim_min: float | None
     partial: bool = False
-    best_psnr: bool = False
-    best_ssim: bool = False
     flags: dict[str, int] = field(default_factory=dict)
-    worst: list[dict[str, Any]] = field(default_factory=list)
+    worst: list[Row] = field(default_factory=list)
 
     @property
     def column(self) -> str:
         """What this cell is compared within."""
-        return label(self.dataset, None, self.scale, (self.budget and f"{self.budget:g} bpp") or None)
+        return label(self.dataset, None, self.scale, f"{self.budget:g} bpp" if self.budget else None)
+
+    def record(self) -> dict[str, object]:
+        """Its fields, flat, as CSV and JSON have them."""
+        each = self.statistics.items()
+        return {
+            **{name: getattr(self, name) for name in (*_LABELS, *_COUNTS)},
+            **{name: one.mean for name, one in each},
+            "pooled_psnr": self.pooled_psnr,
+            **{f"{name}_std": one.std for name, one in each},
+            **{f"{name}_{'min' if one.metric.higher_is_better else 'max'}": one.worst for name, one in each},
+            "partial": self.partial,
+            **{f"best_{name}": one.best for name, one in each},
+            "flags": self.flags,
+            "worst": self.worst,
+        }
 
 
-@dataclass
-class Summary:
-    """``protocols`` describes each protocol by its label. ``notes`` are cautions about validity."""
+@dataclass(kw_only=True)
+class Means:
+    """The data behind ``srgauge.Summary``, which describes its attributes."""
 
     cells: list[Cell]
+    metrics: tuple[Description, ...]
     protocols: dict[str, str]
     average: str
     notes: list[str]
-
-    def format(self, style: str = "text") -> str:
-        """As text, markdown, latex, csv or json."""
-        from srgauge.render.summary import render
-
-        return render(self, style)
-
-    def __str__(self) -> str:
-        return self.format()
+    unscored: int
 
 
-def summarize(runs: Sequence[Run], *, average: str = "image", worst: int = 3) -> Summary:
+def summarize(runs: Sequence[StoredRun], *, average: str = "image", worst: int = 3) -> Means:
     """Summarise one run or several. Protocols are never mixed in a mean."""
     if average not in ("image", "group"):
         raise RequestError(f"--average takes image or group, not {average!r}")
-    table = _combine(runs)
-    values = {name: numbers(table, name) for name in ("psnr", "ssim", "pixels")}
-    status = {name: equals(table, "status", name) for name in ("ok", "missing", "error")}
-    flags, images = flag_masks(table), codes(table, ("group", "name", "reference_hash"))
-    groups = codes(table, ("group",)) if average == "group" else None
-
+    metrics = tuple({metric.name: metric for run in runs for metric in run.metrics}.values())
+    columns = _Columns(combine(runs, metrics), metrics, by_group=average == "group")
     cells: list[Cell] = []
     rivals: dict[tuple[str, str], list[tuple[Cell, Array]]] = {}
-    for labels, rows in partition(table, (*SERIES[:3], "budget", "method")):
-        psnr, ssim, within = (
-            values["psnr"][rows],
-            values["ssim"][rows],
-            None if groups is None else groups[rows],
-        )
-        marks = {name: mask[rows] for name, mask in sorted(flags.items()) if name != "identical"}
-        lowest = rows[np.lexsort((psnr, ssim))[:worst]]
-        cell = Cell(
+    for labels, rows in partition(columns.table, ("protocol", "dataset", "scale", "budget", "method")):
+        cells.append(cell := columns.cell(labels, rows, worst))
+        rivals.setdefault((cell.protocol, cell.column), []).append((cell, rows[columns.status["ok"][rows]]))
+
+    versions = {(metric.name, metric.version) for run in runs for metric in run.metrics}
+    mixed = [metric for metric in metrics if sum(name == metric.name for name, _ in versions) > 1]
+    notes = [note for run in runs for note in _about_run(run)]
+    notes += [f"The runs have different versions of {metric.title}, so it is not ranked." for metric in mixed]
+    for members in rivals.values():
+        columns.rank(members, [metric for metric in metrics if metric not in mixed])
+        notes += _comparability(columns.table, members)
+    return Means(
+        cells=cells,
+        metrics=metrics,
+        protocols={protocol.label: protocol.describe() for run in runs for protocol in run.settings.protocols},
+        average=average,
+        notes=list(dict.fromkeys([*notes, *columns.cautions()])),
+        unscored=sum(run.unscored.files for run in runs),
+    )
+
+
+class _Columns:
+    """A table's columns, read once for all of its cells."""
+
+    def __init__(self, table: pa.Table, metrics: Sequence[Description], *, by_group: bool) -> None:
+        self.table, self._metrics = table, metrics
+        self.status = {name: equals(table, "status", name) for name in ("ok", "missing", "error")}
+        self._values = {name: numbers(table, name) for name in (*(metric.name for metric in metrics), "pixels")}
+        self._flags, self._images = flag_masks(table), codes(table, ("group", "name", "reference_hash"))
+        self._groups = codes(table, ("group",)) if by_group else None
+
+    def cell(self, labels: Row, rows: Array, worst: int) -> Cell:
+        psnr, ssim = self._values[PSNR.name][rows], self._values[SSIM.name][rows]
+        marks = {name: mask[rows] for name, mask in sorted(self._flags.items()) if name != "identical"}
+        lowest = np.lexsort((psnr, ssim))[:worst]
+        shown = self.table.select(["group", "name", *(metric.name for metric in self._metrics)])
+        return Cell(
             **labels,
             pairs=len(rows),
-            scored=int(status["ok"][rows].sum()),
-            missing=int(status["missing"][rows].sum()),
-            failed=int(status["error"][rows].sum()),
+            scored=int(self.status["ok"][rows].sum()),
+            missing=int(self.status["missing"][rows].sum()),
+            failed=int(self.status["error"][rows].sum()),
             identical=int(np.isinf(psnr).sum()),
             flagged=int(np.any(list(marks.values()), axis=0).sum()),
-            psnr=finite_mean(psnr, within),
-            ssim=finite_mean(ssim, within),
-            pooled_psnr=pooled_psnr(psnr, values["pixels"][rows]),
-            psnr_std=_spread(psnr),
-            ssim_std=_spread(ssim),
-            psnr_min=_least(psnr),
-            ssim_min=_least(ssim),
+            statistics={metric.name: self._statistics(metric, rows) for metric in self._metrics},
+            pooled_psnr=pooled_psnr(psnr, self._values["pixels"][rows]),
             flags={name: int(mask.sum()) for name, mask in marks.items() if mask.any()},
-            worst=table.select(("group", "name", "psnr", "ssim"))
-            .take(lowest[np.isfinite(values["psnr"][lowest])])
-            .to_pylist(),
+            worst=shown.take(rows[lowest[np.isfinite(psnr[lowest])]]).to_pylist(),
         )
-        cells.append(cell)
-        rivals.setdefault((cell.protocol, cell.column), []).append((cell, rows[status["ok"][rows]]))
 
-    notes = [
-        f"The latest update of {run.name} did not finish; these are its scores from before."
-        for run in runs
-        if not run.finished
-    ]
-    for members in rivals.values():
-        _rank(members, images, values["psnr"])
-        notes += _comparability(table, members)
-    if "lossy_reference" in flags:
-        codecs = ", ".join(table["reference_codec"].filter(flags["lossy_reference"]).unique().to_pylist())
-        count = len(np.unique(images[flags["lossy_reference"]]))
-        notes.append(
-            f"Lossy references ({count:,}, {codecs}): scores reward copying their artefacts, and do not compare "
-            "with scores against lossless originals."
+    def _statistics(self, metric: Description, rows: Array) -> Statistics:
+        values = self._values[metric.name][rows]
+        finite = values[np.isfinite(values)]
+        return Statistics(
+            metric,
+            mean=finite_mean(values, None if self._groups is None else self._groups[rows]),
+            std=float(finite.std(ddof=1)) if len(finite) > 1 else None,
+            worst=None if np.isnan(values).all() else metric.sign * float(np.nanmin(metric.sign * values)),
         )
-    protocols = {protocol.label: protocol.describe() for run in runs for protocol in run.settings.protocols}
-    return Summary(cells, protocols, average, list(dict.fromkeys(notes)))
+
+    def rank(self, members: list[tuple[Cell, Array]], metrics: Sequence[Description]) -> None:
+        """Mark the best among the methods that cover every image that any of them covers."""
+        covered = len(np.unique(np.concatenate([self._images[rows] for _, rows in members])))
+        for cell, _ in members:
+            cell.partial = cell.scored < covered or "off_budget" in cell.flags
+        for metric in metrics:
+            values = self._values[metric.name]
+            rivals = [(cell.statistics[metric.name], rows) for cell, rows in members if not cell.partial]
+            means = [(one, metric.sign * float(metric.text(one.mean))) for one, _ in rivals if one.mean is not None]
+            # Infinite and absent values drop out of a mean, so the means may be over different images even so.
+            used = {
+                np.sort(self._images[rows[np.isfinite(values[rows])]]).tobytes()
+                for one, rows in rivals
+                if one.mean is not None
+            }
+            if len(means) > 1 and (len(used) == 1 or b"" in used):
+                for one, mean in means:
+                    one.best = mean == max(other for _, other in means)
+
+    def cautions(self) -> Iterator[str]:
+        for metric in self._metrics:
+            if count := int((np.isnan(self._values[metric.name]) & self.status["ok"]).sum()):
+                yield f"{count:,} scored rows have no {metric.title}, and its means leave them out."
+        if (lossy := self._flags.get("lossy_reference")) is not None:
+            codecs = ", ".join(distinct(self.table.filter(lossy), "reference_codec"))
+            yield (
+                f"Lossy references ({len(np.unique(self._images[lossy])):,}, {codecs}): scores reward copying their "
+                "artefacts, and do not compare with scores against lossless originals."
+            )
 
 
-def _spread(values: Array) -> float | None:
-    finite = values[np.isfinite(values)]
-    return float(finite.std(ddof=1)) if len(finite) > 1 else None
+def _about_run(run: StoredRun) -> Iterator[str]:
+    if not run.finished:
+        yield f"The latest update of {run.name} did not finish; these are its scores from before."
+    yield from run.unscored.notes()
 
 
-def _least(values: Array) -> float | None:
-    return None if np.isnan(values).all() else float(np.nanmin(values))
-
-
-def _rank(members: list[tuple[Cell, Array]], images: Array, psnr: Array) -> None:
-    """Mark the best among the methods that cover every image that any of them covers."""
-    covered = len(np.unique(np.concatenate([images[rows] for _, rows in members])))
-    for cell, _ in members:
-        cell.partial = cell.scored < covered or "off_budget" in cell.flags
-    whole = [(cell, rows) for cell, rows in members if not cell.partial]
-    # An identical pair drops out of a mean PSNR, so those means may be over different images too.
-    finite = {np.sort(images[rows[np.isfinite(psnr[rows])]]).tobytes() for _, rows in whole}
-    for metric, digits in (("psnr", PSNR_DIGITS), ("ssim", SSIM_DIGITS)):
-        means = [(cell, round(getattr(cell, metric), digits)) for cell, _ in whole if getattr(cell, metric) is not None]
-        if len(means) > 1 and (metric == "ssim" or len(finite) == 1 or b"" in finite):
-            for cell, mean in means:
-                setattr(cell, f"best_{metric}", mean == max(other for _, other in means))
-
-
-def _comparability(table: Any, members: list[tuple[Cell, Array]]) -> Iterator[str]:
+def _comparability(table: pa.Table, members: list[tuple[Cell, Array]]) -> Iterator[str]:
     first = members[0][0]
     where = f" on {first.column}" if first.column else ""
     if first.budget:
@@ -195,33 +234,6 @@ def _comparability(table: Any, members: list[tuple[Cell, Array]]) -> Iterator[st
         yield f"Methods cover different images{where}. Not ranked, with the pairs scored: {examples(partial, 8)}."
 
 
-def _savings(table: Any, rows: Array) -> str:
-    used = table.select(("reconstruction_codec", "reconstruction_subsampling")).take(rows)
+def _savings(table: pa.Table, rows: Array) -> str:
+    used = table.select(["reconstruction_codec", "reconstruction_subsampling"]).take(rows)
     return " and ".join(" ".join(filter(None, labels.values())) for labels, _ in partition(used, used.column_names))
-
-
-def _combine(runs: Sequence[Run]) -> Any:
-    """One table. Run names tell apart unlabelled datasets that differ, and methods that occur twice."""
-    parts = [run.scores.select(_USED) for run in runs]
-    if len(parts) == 1:
-        return parts[0]
-    names = [run.name for run in runs]
-    names = [f"{name} {index + 1}" if names.count(name) > 1 else name for index, name in enumerate(names)]
-    hashes = [set(part["reference_hash"].filter(part["dataset"].is_null()).drop_null().to_pylist()) for part in parts]
-    homes = [next((name for name, other in zip(names, hashes, strict=True) if own & other), None) for own in hashes]
-    if len(set(filter(None, homes))) > 1:
-        parts = [
-            _with(part, "dataset", pc.fill_null(part["dataset"], home or name))
-            for part, home, name in zip(parts, homes, names, strict=True)
-        ]
-    series = [[tuple(labels.values()) for labels, _ in partition(part, SERIES)] for part in parts]
-    counts = Counter(one for own in series for one in own)
-    for index, (part, own) in enumerate(zip(parts, series, strict=True)):
-        twice = pa.array({one[-1] for one in own if counts[one] > 1}, pa.string())
-        renamed = pc.binary_join_element_wise(part["method"], f"({names[index]})", " ")
-        parts[index] = _with(part, "method", pc.if_else(pc.is_in(part["method"], twice), renamed, part["method"]))
-    return pa.concat_tables(parts)
-
-
-def _with(table: Any, column: str, values: Any) -> Any:
-    return table.set_column(table.column_names.index(column), column, values)

@@ -1,20 +1,34 @@
-"""What a regression check found, for people and for programs."""
+"""What a regression check found."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
-from xml.etree import ElementTree
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
-from srgauge.core.errors import RequestError, printable
-from srgauge.datasets.pairs import examples, label
-from srgauge.render import grids
-from srgauge.render.grids import Grid, number
+from srgauge.analysis.averages import Change
+from srgauge.analysis.by_metric import ByMetric
+from srgauge.core.identity import label
+from srgauge.core.metric import Description
+from srgauge.core.quantities import format_duration
+from srgauge.runs.columns import Row
 
-EXIT_CODES = {"pass": 0, "incomplete": 3, "regression": 4, "not comparable": 5}
+INCOMPLETE, REGRESSION, NOT_COMPARABLE = "incomplete", "regression", "not comparable"
+EXIT_CODES = {"pass": 0, INCOMPLETE: 3, REGRESSION: 4, NOT_COMPARABLE: 5}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One reason not to pass. ``kind`` is a status. ``pairs`` names the first of the ``count`` pairs concerned."""
+    """One reason not to pass.
+
+    Attributes:
+        kind: ``incomplete``, ``regression`` or ``not comparable``.
+        message: What is wrong.
+        count: How many rows it concerns, or 0 if it is about a mean or the whole run.
+        pairs: The first of those, by name.
+
+    Example:
+        >>> finding = srgauge.check("demo-run", min_psnr=99).findings[0]
+        >>> finding.kind, finding.message, finding.count
+        ('regression', 'PSNR is below 99 dB', 48)
+    """
 
     kind: str
     message: str
@@ -28,51 +42,57 @@ class Finding:
         return f"{self.message}: {', '.join(self.pairs[:5])}{more}"
 
 
-@dataclass(frozen=True)
-class Change:
-    """The mean change in one metric over the ``pairs`` that are finite on both sides, with its 95% interval."""
+@dataclass(frozen=True, kw_only=True)
+class Series(ByMetric):
+    """One ``method`` on one ``dataset`` at one ``scale``, under one ``protocol``.
 
-    pairs: int = 0
-    baseline: float | None = None
-    mean: float | None = None
-    low: float | None = None
-    high: float | None = None
+    Attributes:
+        pairs: How many pairs have a score.
+        means: Each metric's mean, by name; also as attributes such as ``psnr``.
+        changes: Each metric's ``Change``; also as attributes such as ``psnr_change``.
 
-
-@dataclass(frozen=True)
-class Series:
-    """One method on one dataset at one scale, under one protocol: its means now, and their changes."""
+    Example:
+        >>> series = srgauge.check("demo-run", min_psnr=1).series[0]
+        >>> series.label, series.pairs, series.psnr > 20
+        ('bicubic x2 [sr]', 6, True)
+    """
 
     protocol: str
     dataset: str | None
     scale: int | None
     method: str
     pairs: int
-    psnr: float | None
-    ssim: float | None
-    psnr_change: Change
-    ssim_change: Change
+    means: dict[str, float | None]
+    changes: dict[str, Change]
 
     @property
     def label(self) -> str:
+        """As people read it."""
         return label(self.dataset, self.method, self.scale, f"[{self.protocol}]")
 
+    def record(self) -> dict[str, object]:
+        """Its fields, flat."""
+        labels = {name: getattr(self, name) for name in ("protocol", "dataset", "scale", "method", "pairs")}
+        return labels | self.means | {f"{name}_change": change for name, change in self.changes.items()}
 
-@dataclass(frozen=True)
-class Verdict:
-    """The result of ``check``. It is true only if the check passed.
 
-    ``movers`` are the shared pairs that changed most, either way. ``new_pairs`` names the first of the
-    ``new_count`` pairs that have no score in the baseline.
-    """
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """The data behind ``srgauge.Verdict``, which describes its attributes."""
 
     run: str
     baseline: str | None
     findings: list[Finding]
+    metrics: tuple[Description, ...] = ()
     series: list[Series] = field(default_factory=list)
-    movers: list[dict[str, Any]] = field(default_factory=list)
+    movers: list[Row] = field(default_factory=list)
     new_count: int = 0
     new_pairs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    current: bool = True
+    oldest: datetime | None = None
+    newest: datetime | None = None
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def status(self) -> str:
@@ -81,86 +101,36 @@ class Verdict:
 
     @property
     def exit_code(self) -> int:
+        """That of ``srgauge check``."""
         return EXIT_CODES[self.status]
 
     @property
     def passed(self) -> bool:
+        """Whether there is no finding."""
         return not self.findings
 
     def __bool__(self) -> bool:
         return self.passed
 
-    def __str__(self) -> str:
-        return self.format()
-
     @property
-    def headline(self) -> str:
-        return f"{self.status.upper()}: {self.run} against {self.baseline or 'its floors'}"
+    def age(self) -> str | None:
+        """A sentence on how old the reconstructions are, if that is known."""
+        if self.oldest is None or self.newest is None:
+            return None
+        ages = dict.fromkeys(format_duration(self.time - time) for time in (self.newest, self.oldest))
+        return (
+            f"The reconstructions are {' to '.join(ages)} old; "
+            f"the oldest was written at {self.oldest:%Y-%m-%d %H:%M} UTC."
+        )
 
-    def changes(self) -> Grid:
-        def interval(change: Change, digits: int) -> str:
-            ends = (number(end, digits, signed=True) for end in (change.low, change.high))
-            return "-" if change.low is None else " to ".join(ends)
-
-        rows = [
-            [
-                one.label,
-                f"{one.pairs:,}",
-                *(
-                    number(one.psnr, 4),
-                    number(one.psnr_change.mean, 4, signed=True),
-                    interval(one.psnr_change, 3),
-                ),
-                *(
-                    number(one.ssim, 5),
-                    number(one.ssim_change.mean, 5, signed=True),
-                    interval(one.ssim_change, 5),
-                ),
-            ]
-            for one in self.series
-        ]
-        return Grid(["Series", "Pairs", "PSNR", "Change", "95% interval", "SSIM", "Change", "95% interval"], rows)
-
-    def moved(self) -> Grid:
-        rows = [
-            [
-                one["pair"],
-                *(number(one["psnr"], 4), number(one["psnr_change"], 4, signed=True)),
-                *(number(one["ssim"], 5), number(one["ssim_change"], 5, signed=True)),
-            ]
-            for one in self.movers
-        ]
-        return Grid(["Moved most", "PSNR", "Change", "SSIM", "Change"], rows)
-
-    def format(self, style: str = "text") -> str:
-        """As text, markdown, json or junit."""
-        if style == "json":
-            return grids.to_json({"status": self.status, "exit_code": self.exit_code, **asdict(self)})
-        if style == "junit":
-            return self._junit()
-        if style not in ("text", "markdown"):
-            raise RequestError(f"--format takes text, markdown, json or junit, not {style!r}")
-        escape = printable if style == "text" else grids.markdown
-        blocks = ["## " * (style == "markdown") + escape(self.headline)]
-        blocks.append("\n".join(f"- {finding.kind}: {escape(str(finding))}" for finding in self.findings))
-        blocks += [getattr(grid, style)() for grid in (self.changes(), self.moved()) if grid.rows]
-        if self.new_count:
-            blocks.append(
-                escape(f"{self.new_count:,} new, with no baseline: {examples(list(self.new_pairs[:10]), 10)}")
-            )
-        return "\n\n".join(filter(None, blocks))
-
-    def _junit(self) -> str:
-        """One test case for each way not to pass, so that a CI system can follow each over time."""
-        cases = {"incomplete": "complete", "regression": "no regression", "not comparable": "comparable"}
-        failed = {finding.kind for finding in self.findings}
-        root = ElementTree.Element("testsuites")
-        counts = {"tests": str(len(cases)), "failures": str(len(failed)), "errors": "0"}
-        suite = ElementTree.SubElement(root, "testsuite", {"name": "srgauge check", **counts})
-        for kind, name in cases.items():
-            case = ElementTree.SubElement(suite, "testcase", classname="srgauge", name=name)
-            if lines := [printable(str(finding)) for finding in self.findings if finding.kind == kind]:
-                ElementTree.SubElement(case, "failure", message=lines[0], type=kind).text = "\n".join(lines)
-        ElementTree.SubElement(suite, "system-out").text = self.format()
-        ElementTree.indent(root)
-        return ElementTree.tostring(root, encoding="unicode", xml_declaration=False)
+    def history_rows(self) -> list[dict[str, object]]:
+        """A row for each series, or one if there are none. Scores that are not this night's are left out."""
+        cause = next((str(finding) for finding in self.findings if finding.kind == self.status), None)
+        shared = {"time": self.time, "run": self.run, "baseline": self.baseline, "status": self.status, "cause": cause}
+        rows: list[dict[str, object]] = []
+        for one in self.series:
+            row = one.record() | {f"{name}_change": change.mean for name, change in one.changes.items()}
+            if not self.current:
+                row = {name: row[name] for name in ("protocol", "dataset", "scale", "method")} | {"pairs": 0}
+            rows.append({**shared, **row})
+        return rows or [{**shared, "pairs": 0}]

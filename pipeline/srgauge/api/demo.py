@@ -8,7 +8,7 @@ from PIL import Image
 from srgauge.core.errors import RequestError
 from srgauge.core.layout import Array
 from srgauge.images.encoders import encode
-from srgauge.runs import ledger
+from srgauge.runs.folder import read_record
 from srgauge.storage import files
 
 _HEIGHT, _WIDTH = 240, 320
@@ -19,7 +19,7 @@ _METHODS = {name: Image.Resampling[name.upper()] for name in ("nearest", "biline
 def write_dataset(run: str) -> tuple[str, str]:
     """Put the images in ``images/`` within a run's folder. Return the reference and reconstruction locations."""
     folder = files.join(run, "images")
-    if ledger.read_record(run) and files.find(folder) is None:
+    if read_record(run) and files.find(folder) is None:
         raise RequestError(f"{run} is a run of other images; choose another folder")
     for name, scene in _scenes():
         reference = Image.fromarray(np.rint(scene.clip(0, 1) * 255).astype(np.uint8))

@@ -1,47 +1,48 @@
-"""Job files: score, check and report as one TOML file says. Its settings are named as the options are."""
+"""Score, check and report as one job file says."""
 
+import contextlib
 import logging
-import os
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Unpack
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Unpack
 
-from srgauge.analysis.gate import check, require_criteria
-from srgauge.analysis.history import save
-from srgauge.analysis.run import Run, carry_out
-from srgauge.analysis.verdict import Finding, Verdict
-from srgauge.core.errors import Interrupted, RequestError, SrgaugeError, redact
-from srgauge.core.options import (
-    ClusterOptions,
-    GateOptions,
-    Option,
-    PathLike,
-    ScoreOptions,
-    VerdictOptions,
-    checked,
-    declared,
-    only,
-    refuse_unknown,
-    validated,
-)
-from srgauge.datasets.pairs import Source
-from srgauge.engine.request import Request, make_cluster, make_request, make_source
-from srgauge.runs import ledger
+from srgauge.analysis.gate import assess
+from srgauge.analysis.limits import criteria
+from srgauge.analysis.verdict import INCOMPLETE, Finding
+from srgauge.api.checks import Verdict, check_with, failure
+from srgauge.api.documenting import document_options
+from srgauge.api.job_files import Job, JobFile
+from srgauge.api.reports import is_our_page, require_safe_page, write_page
+from srgauge.api.runs import Run, carry_out, open_run
+from srgauge.api.verdict_files import VerdictFiles, cause_of
+from srgauge.core.errors import Interrupted, SrgaugeError, redact
+from srgauge.core.options import JobOptions, PathLike, checked
+from srgauge.render.page import failure_page
+from srgauge.runs.folder import is_unfinished
 from srgauge.storage import files
 
-log = logging.getLogger("srgauge")
+if TYPE_CHECKING:
+    from distributed import Client
 
-MAX_BYTES = 16 << 20
-_LOCATIONS = ("reference", "reconstruction")
-_PER_INPUT = (*_LOCATIONS, "manifest", "mask", "dataset", "method", "scale")
-_PATH = Option(os.PathLike, "")
-_CHOOSES_CLUSTER = ("workers", "scheduler", "scheduler_file")
+log = logging.getLogger("srgauge")
 
 
 @dataclass(frozen=True)
 class JobResult:
-    """What a job came to. ``run`` is None if scoring stopped. ``exit_code`` is 0 only if every step succeeded."""
+    """What a job came to. Printing it gives the command's output.
+
+    Attributes:
+        run: The ``Run``, or None if scoring stopped.
+        verdict: The ``Verdict``, if the job has a check.
+        report: Where the report is, if one was written.
+        exit_code: That of ``srgauge run``: 0 only if every step succeeded.
+
+    Example:
+        >>> _ = open("job.toml", "w").write('output = "job"\\nreference = "reference"\\nreconstruction = "reference"')
+        >>> result = srgauge.run_job("job.toml")
+        >>> result.run.complete, result.verdict
+        (True, None)
+    """
 
     run: Run | None
     verdict: Verdict | None
@@ -53,138 +54,90 @@ class JobResult:
         return "\n\n".join(str(part) for part in parts if part is not None)
 
 
-@dataclass(frozen=True)
-class _Job:
-    request: Request
-    checks: bool
-    baseline: str | None
-    limits: dict[str, Any]
-    outputs: dict[str, Any]
-    report: str | None
-
-
 def run_job(
-    path: PathLike, *, client: Any = None, processes: bool = False, **cluster: Unpack[ClusterOptions]
+    path: PathLike, *, client: "Client | None" = None, processes: bool = False, **options: Unpack[JobOptions]
 ) -> JobResult:
-    """Carry out a job file. The whole file is checked first. Keywords replace its choice of cluster."""
-    url = files.absolute(path)
-    checked(ClusterOptions, cluster)
+    """Carry out a job file, as ``srgauge run`` does. If it fails in any way, its verdict files say so.
+
+    Args:
+        path: The TOML file, which is checked whole before any work.
+        client: As for ``evaluate``.
+        processes: As for ``evaluate``.
+        **options: Listed below. They replace the file's own.
+
+    Example:
+        >>> _ = open("job.toml", "w").write('''
+        ... output = "job-run"
+        ... reference = "reference"
+        ... reconstruction = "methods/lanczos/x2"
+        ... check = { min_mean_psnr = 20 }
+        ... ''')
+        >>> srgauge.run_job("job.toml", max_age="1h").exit_code
+        0
+    """
+    file = JobFile(files.absolute(path))
+    verdicts, page = file.destinations()
+    with verdicts.recording_failure(), _replacing_on_failure(page, verdicts):
+        checked(JobOptions, options)
+        job = file.parse(options, client, processes)
+        verdicts.require_safe()
+        if job.report:
+            require_safe_page(job.report, others=[file.url, verdicts.history, verdicts.baseline])
+        verdicts.withdraw()
+        run = _score(job)
+        verdict = None if job.gate is None else _check(job, verdicts)
+        if verdict is not None:
+            verdicts.save(verdict, [run] if run else [])
+
+    codes = [0 if run and run.complete else Interrupted.exit_code, 0 if verdict is None else verdict.exit_code]
+    report = job.report
     try:
-        job = _parse(_load(url), files.parent(url), only(ClusterOptions, cluster), client, processes)
-    except RequestError as error:
-        raise RequestError(f"{url}: {error}") from None
-    codes = [0]
-
-    def step(action: Callable[[], Any]) -> Any:
-        """Later steps run after a failure, so that yesterday's verdict and report are not left to stand."""
-        try:
-            return action()
-        except SrgaugeError as error:
-            if len(codes) == 1 and run is None and not ledger.unfinished(job.request.run):
-                raise
-            log.error("%s", error)
-            codes.append(Interrupted.exit_code)
-            return None
-
-    run: Run | None = None
-    run = step(lambda: carry_out(job.request))
-    if run and not run.complete:
+        if report:
+            with _replacing_on_failure(page, verdicts):
+                baseline = verdicts.baseline if verdicts.baseline and files.find(verdicts.baseline) else None
+                before = open_run(baseline) if baseline else None
+                write_page(report, run or open_run(job.request.run), before, verdict, verdicts.history)
+    except SrgaugeError as error:
+        log.error("%s", error)
+        report = None
         codes.append(Interrupted.exit_code)
-    verdict = step(lambda: _check(job)) if job.checks else None
-    if verdict is not None:
-        codes.append(verdict.exit_code)
-        step(lambda: save(verdict, job.outputs))
-    report = step(lambda: _report(job)) if job.report else None
     return JobResult(run, verdict, report, max(codes))
 
 
-def _check(job: _Job) -> Verdict:
-    if job.baseline and files.find(job.baseline) is None:
-        message = f"there is no baseline at {job.baseline} yet; if this run is good, `srgauge accept` makes it one"
-        return Verdict(files.basename(job.request.run), None, [Finding("incomplete", redact(message))])
-    return check(job.request.run, job.baseline, **job.limits)
-
-
-def _report(job: _Job) -> str:
-    from srgauge.render.page import write_report
-
-    assert job.report
-    baseline = job.baseline if job.baseline and files.find(job.baseline) else None
-    write_report(job.request.run, job.report, baseline=baseline, history=job.outputs["history"], **job.limits)
-    return job.report
-
-
-def _load(url: str) -> dict[str, Any]:
-    found = files.find(url)
-    if found is None or found.is_folder or found.size > MAX_BYTES:
-        raise RequestError(f"there is no job file of at most {MAX_BYTES >> 20} MiB here; check the path")
+def _score(job: Job) -> Run | None:
+    """None if scoring stopped and the run shows that, so that the later steps can say so."""
     try:
-        return tomllib.loads(files.read(url).decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise RequestError("this is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise RequestError(
-            f"this is not valid TOML: {error}; text needs straight quotes, and paths forward slashes"
-        ) from None
+        return carry_out(job.request)
+    except SrgaugeError as error:
+        if not is_unfinished(job.request.run):
+            raise
+        log.error("%s", error)
+        return None
 
 
-def _section(table: Any, name: str, known: Iterable[str]) -> dict[str, Any]:
-    """A table with its keys spelt as in Python. The command line's hyphens are accepted too."""
-    if not isinstance(table, dict):
-        raise RequestError(f"{name} must be a table of settings")
-    section = {key.replace("-", "_"): value for key, value in table.items()}
-    if len(section) < len(table):
-        raise RequestError(f"{name} gives a setting twice, with - and with _; keep one")
-    for key in section.keys() - set(known):
-        if key in declared(ScoreOptions) or key == "output":
-            raise RequestError(
-                f"{key!r} does not belong in {name}; move it to the top of the file, above every [table]"
-            )
-    refuse_unknown(section, known, f"key in {name}:")
-    return section
+def _check(job: Job, verdicts: VerdictFiles) -> Verdict:
+    assert job.gate is not None
+    if verdicts.baseline is None or files.find(verdicts.baseline):
+        return check_with(job.request.run, verdicts.baseline, job.gate)
+    try:
+        run = open_run(job.request.run)
+    except Interrupted as error:
+        return failure(job.request.run, None, str(error))
+    message = f"there is no baseline at {verdicts.baseline} yet; if this run is good, `srgauge accept` makes it one"
+    found = assess(run, None, criteria(job.gate, job.request.metrics, job.request.metrics))
+    return Verdict(**vars(replace(found, findings=[Finding(INCOMPLETE, redact(message)), *found.findings])))
 
 
-def _parse(document: dict[str, Any], base: str, cluster: Mapping[str, Any], client: Any, processes: bool) -> _Job:
-    def place(name: str, value: Any) -> str | None:
-        return None if value is None else files.absolute(validated(name, _PATH, value), base)
-
-    top = _section(document, "the job", [*declared(ScoreOptions), *_LOCATIONS, "output", "inputs", "check", "report"])
-    top["scheduler_file"] = place("scheduler_file", top.get("scheduler_file"))
-    if client is not None or cluster.keys() & set(_CHOOSES_CLUSTER):
-        top |= dict.fromkeys(_CHOOSES_CLUSTER)
-    options = checked(ScoreOptions, only(ScoreOptions, top) | dict(cluster))
-    output = place("output", top.get("output"))
-    if output is None:
-        raise RequestError('the job names no run; add output = "FOLDER" at the top')
-    inputs = top.get("inputs", [{}])
-    sources = [
-        _source(top | _section(one, "[[inputs]]", _PER_INPUT), base)
-        for one in (inputs if isinstance(inputs, list) else [inputs])
-    ]
-    if not sources:
-        raise RequestError("inputs is empty; add an [[inputs]] table")
-    request = make_request(sources, output, options, make_cluster(options, client, processes))
-
-    gate = _section(top.get("check", {}), "[check]", ["baseline", *declared(GateOptions), *declared(VerdictOptions)])
-    baseline, limits = place("baseline", gate.get("baseline")), checked(GateOptions, only(GateOptions, gate))
-    if "check" in top:
-        require_criteria(baseline, limits)
-    outputs = {name: place(name, gate.get(name)) for name in declared(VerdictOptions)}
-    report = place("output", _section(top.get("report", {}), "[report]", ["output"]).get("output"))
-    if "report" in top:
-        report = report or files.join(output, "report.html")
-    return _Job(request, "check" in top, baseline, limits, outputs, report)
+@contextlib.contextmanager
+def _replacing_on_failure(page: str | None, verdicts: VerdictFiles) -> Iterator[None]:
+    """An earlier report leads with its own verdict, so it must not be left to stand either."""
+    try:
+        yield
+    except BaseException as error:
+        with contextlib.suppress(SrgaugeError):
+            if page and is_our_page(page):
+                files.write_through(page, failure_page(failure(verdicts.run, verdicts.baseline, cause_of(error))))
+        raise
 
 
-def _source(settings: dict[str, Any], base: str) -> Source:
-    reference, given = (
-        validated("reference", _PATH, settings.get("reference")),
-        settings.get("reconstruction"),
-    )
-    listed = validated(
-        "reconstruction",
-        Option(os.PathLike, "", (), many=True),
-        list(given.values()) if isinstance(given, dict) else given,
-    )
-    reconstructions = dict(zip(given, listed, strict=True)) if isinstance(given, dict) else listed
-    return make_source(reference, reconstructions, checked(ScoreOptions, only(ScoreOptions, settings)), base)
+document_options(run_job, JobOptions)

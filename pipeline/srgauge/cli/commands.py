@@ -5,22 +5,23 @@ Imports are inside the functions, so that a command loads only what it uses.
 
 import logging
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import srgauge
 from srgauge.core import options
-from srgauge.core.errors import Interrupted, redact
-from srgauge.core.options import Option, checked, only, validated
+from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.options import Group, Option, checked, only, validated
+from srgauge.core.urls import redact_url
 
 if TYPE_CHECKING:
-    from srgauge.analysis.run import Run
+    from srgauge.api.runs import Run
 
 log = logging.getLogger("srgauge")
 
 _ERRORS_SHOWN = 5
 
 
-def _given(group: type, arguments: Namespace) -> Any:
+def _given(group: type[Group], arguments: Namespace) -> Group:
     return only(group, vars(arguments))
 
 
@@ -30,25 +31,30 @@ def _status(run: "Run") -> int:
     for message in failures["error"].unique()[:_ERRORS_SHOWN].to_pylist():
         log.error("%s", message)
     if len(failures):
-        log.warning(
-            "%s of %s rows have no score; the error column of %s says why",
-            f"{len(failures):,}",
-            f"{len(run.scores):,}",
-            redact(run.url),
-        )
+        counts = f"{len(failures):,} of {len(run.scores):,}"
+        log.warning("%s rows have no score; the error column of %s says why", counts, redact_url(run.url))
     return 0 if run.complete else Interrupted.exit_code
+
+
+def _announce(what: str, output: str) -> None:
+    """Say where an output went, unless it went down a stream that this would add to."""
+    from srgauge.storage import files
+
+    if not files.is_stream(files.absolute(output)):
+        print(f"{what}: {redact_url(output)}")
 
 
 def demo(arguments: Namespace) -> int:
     from srgauge.api.demo import write_dataset
+    from srgauge.api.reports import default_page
     from srgauge.storage import files
 
     folder = files.absolute(arguments.output)
+    page = default_page(folder)
     run = srgauge.evaluate(*write_dataset(folder), folder, protocol="sr", processes=True)
-    print(run.summary())
-    page = files.join(folder, "report.html")
+    print(run.summary(), end="\n\n")
     srgauge.write_report(run, page)
-    print(f"\nReport: {redact(page)}")
+    _announce("Report", page)
     return _status(run)
 
 
@@ -56,10 +62,10 @@ def score(arguments: Namespace) -> int:
     locations = arguments.reference, arguments.reconstructions, arguments.output
     given = _given(options.ScoreOptions, arguments)
     if arguments.dry_run:
+        from srgauge.api.requests import score_request
         from srgauge.engine.preview import preview
-        from srgauge.engine.request import request_for
 
-        print(preview(request_for(*locations, checked(options.ScoreOptions, given), None, False)))
+        print(preview(score_request(*locations, checked(options.ScoreOptions, given))))
         return 0
     run = srgauge.evaluate(*locations, processes=True, **given)
     print(run.summary())
@@ -67,7 +73,7 @@ def score(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
-    result = srgauge.run_job(arguments.job, processes=True, **_given(options.ClusterOptions, arguments))
+    result = srgauge.run_job(arguments.job, processes=True, **_given(options.JobOptions, arguments))
     print(result)
     if result.run:
         _status(result.run)
@@ -76,71 +82,93 @@ def run(arguments: Namespace) -> int:
 
 def summary(arguments: Namespace) -> int:
     from srgauge.analysis.summary import summarize
+    from srgauge.render.summary import format_summary
 
     runs = [srgauge.open_run(path) for path in arguments.runs]
-    worst = validated("worst", Option(int, "", low=0), arguments.worst)
-    print(summarize(runs, average=arguments.average, worst=worst).format(arguments.format))
+    validated("worst", Option(int, "", low=0), arguments.worst)
+    print(format_summary(summarize(runs, average=arguments.average, worst=arguments.worst), arguments.format))
     return 0
 
 
 def check(arguments: Namespace) -> int:
-    from srgauge.analysis.history import save
+    from srgauge.api.verdict_files import STYLES, VerdictFiles, check_and_save
+    from srgauge.storage import files
 
-    verdict = srgauge.check(arguments.run, arguments.baseline, **_given(options.GateOptions, arguments))
+    outputs = VerdictFiles(
+        run=files.absolute(arguments.run),
+        baseline=None if arguments.baseline is None else files.absolute(arguments.baseline),
+        outputs={style: files.absolute(url) for style in STYLES if (url := getattr(arguments, style)) is not None},
+        history=None if arguments.history is None else files.absolute(arguments.history),
+    )
+    verdict = check_and_save(outputs, {**_given(options.GateOptions, arguments), **arguments.limits})
     print(verdict.format(arguments.format))
-    save(verdict, checked(options.VerdictOptions, _given(options.VerdictOptions, arguments)))
     return verdict.exit_code
 
 
 def accept(arguments: Namespace) -> int:
     srgauge.accept(arguments.run, arguments.baseline)
-    print(redact(f"{arguments.baseline} now holds the scores of {arguments.run}"))
+    print(f"{redact_url(arguments.baseline)} now holds the scores of {redact_url(arguments.run)}")
     return 0
 
 
 def report(arguments: Namespace) -> int:
-    limits = _given(options.GateOptions, arguments)
     srgauge.write_report(
-        arguments.run, arguments.output, baseline=arguments.baseline, history=arguments.history, **limits
+        arguments.run,
+        arguments.output,
+        baseline=arguments.baseline,
+        history=arguments.history,
+        **_given(options.GateOptions, arguments),
+        **arguments.limits,
     )
-    print(redact(f"Report: {arguments.output}"))
+    _announce("Report", arguments.output)
     return 0
 
 
 def map(arguments: Namespace) -> int:
-    from srgauge.core.geometry import Window
+    from srgauge.api.outputs import require_safe
+    from srgauge.core.geometry import Region
     from srgauge.render.pictures import draw_map
     from srgauge.storage import files
 
-    run = srgauge.open_run(arguments.run)
+    run, output = srgauge.open_run(arguments.run), files.absolute(arguments.output)
+    baseline = None if arguments.baseline is None else srgauge.open_run(arguments.baseline)
+    if not (output.lower().endswith(".png") or files.is_stream(output)):
+        raise RequestError(f"{output} would be a PNG; give it a name that ends in .png")
+    require_safe(output, runs=filter(None, (run, baseline)), is_image=True)
+    validated("size", Option(int, "", low=1), arguments.size)
     labels = {column: getattr(arguments, column) for column in ("dataset", "method", "scale", "group", "protocol")}
     x, y, width, height = arguments.region or (0, 0, 0, 0)
-    draw_map(
+    picture = draw_map(
         run,
         run.row(arguments.name, **labels),
-        files.absolute(arguments.output),
         component=arguments.component,
         colormap=arguments.colormap,
-        baseline=None if arguments.baseline is None else srgauge.open_run(arguments.baseline),
-        region=Window(y, x, y + height, x + width) if arguments.region else None,
-        size=validated("size", Option(int, "", low=1), arguments.size),
+        baseline=baseline,
+        region=Region(y, x, y + height, x + width) if arguments.region else None,
+        size=arguments.size,
     )
-    print(redact(f"Map: {arguments.output}"))
+    files.write_through(output, picture)
+    _announce("Map", arguments.output)
     return 0
 
 
 def explain(arguments: Namespace) -> int:
-    quoted = {"psnr": arguments.psnr, "ssim": arguments.ssim}
-    given = _given(options.ExplainOptions, arguments)
-    explanation = srgauge.explain(arguments.reference, arguments.reconstruction, processes=True, **quoted, **given)
+    explanation = srgauge.explain(
+        arguments.reference,
+        arguments.reconstruction,
+        psnr=arguments.psnr,
+        ssim=arguments.ssim,
+        processes=True,
+        **_given(options.ExplainOptions, arguments),
+    )
     print(explanation)
     return Interrupted.exit_code if explanation.left_out else 0
 
 
 def codecs(arguments: Namespace) -> int:
-    from srgauge.analysis.codecs import describe
+    from srgauge.render.codecs import format_codecs
 
     given = _given(options.CodecOptions, arguments)
     run = srgauge.compare_codecs(arguments.reference, arguments.output, processes=True, **given)
-    print(describe(run))
+    print(format_codecs(run))
     return _status(run)

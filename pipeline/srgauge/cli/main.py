@@ -1,14 +1,13 @@
 """One ``srgauge`` command. Results go to standard output; progress and messages go to standard error."""
 
 import contextlib
-import io
 import logging
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
 from srgauge.cli import commands
-from srgauge.cli.parser import build_parser
+from srgauge.cli.parser import parse
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
 from srgauge.core.logs import Unrepeated
@@ -26,25 +25,12 @@ class _Messages(logging.Handler):
         print(f"{erase}srgauge: {kind}{printable(redact(record.getMessage()))}", file=sys.stderr)
 
 
-def _parse(argv: Sequence[str]) -> Namespace:
-    argv = [normalized(argument) for argument in argv]  # messages may quote any of them
-    parser, subparsers = build_parser()
-    complaints = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(complaints):
-            if argv and argv[0] in subparsers:  # only a command's own parser lets options stand between locations
-                return subparsers[argv[0]].parse_intermixed_args(argv[1:], Namespace(command=argv[0]))
-            return parser.parse_args(argv or ["--help"])
-    finally:
-        print(redact(complaints.getvalue()), end="", file=sys.stderr)
-
-
 def _prepare_process(arguments: Namespace) -> None:
     if message := shortage.foreseen():
         raise Interrupted(message)
     elsewhere = any(getattr(arguments, name, None) for name in ("scheduler", "scheduler_file", "dry_run"))
     if arguments.command in _USES_WORKERS and not elsewhere:
-        from srgauge.engine import prefork
+        from srgauge.engine.dask import prefork
 
         with contextlib.suppress(OSError):  # the command may need no worker; if it does, the cluster reports this
             prefork.start_detached()
@@ -57,7 +43,7 @@ def main(argv: Sequence[str], *, owns_process: bool = False) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        arguments = _parse(argv)
+        arguments = parse([normalized(argument) for argument in argv])  # messages may quote any of them
         if owns_process:
             _prepare_process(arguments)
         code: int = getattr(commands, arguments.command)(arguments)

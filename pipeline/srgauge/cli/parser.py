@@ -2,11 +2,16 @@
 
 import argparse
 import os
-from typing import Any
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import NoReturn
 
 import srgauge
 from srgauge.core import options
 from srgauge.core.options import Option, declared, flag
+from srgauge.core.urls import redact
+from srgauge.metrics.measures import built_in
 
 _LOCATIONS = """\
 REFERENCE and RECONSTRUCTION are each a file, a folder, a Zarr array or a template, local or a URL.
@@ -20,6 +25,15 @@ exit codes:
   1  a bug in srgauge                          4  check: a regression
   2  the request cannot be used                5  check: the runs are not comparable"""
 
+_LIMITS = """\
+limits, in each metric's own units, with their defaults for PSNR and SSIM:
+  --max-mean-psnr-drop X, --max-mean-ssim-drop X   the fall in a mean (0.05 dB, 0.0005)
+  --max-psnr-drop X, --max-ssim-drop X             the fall in any one image or channel (0.5 dB, 0.01)
+  --min-mean-psnr X, --min-mean-ssim X             a floor for a mean; needs no baseline
+  --min-psnr X, --min-ssim X                       a floor for every image and channel; needs no baseline
+Each metric of the run has these four. Where lower is better they are
+--max-mean-NAME-rise, --max-NAME-rise, --max-mean-NAME and --max-NAME."""
+
 # Options are listed under the first of these that declares them.
 _HEADINGS: dict[type, str] = {
     options.BudgetOptions: "encoding",
@@ -27,7 +41,7 @@ _HEADINGS: dict[type, str] = {
     options.InputOptions: "inputs",
     options.ProtocolOptions: "overriding the protocol",
     options.ClusterOptions: "cluster",
-    options.GateOptions: "limits",
+    options.GateOptions: "the check",
     options.VerdictOptions: "also write",
 }
 
@@ -38,38 +52,76 @@ def _add_options(parser: argparse.ArgumentParser, *groups: type) -> None:
         if names := [name for name in declared(group) if name in remaining]:
             section = parser.add_argument_group(heading)
             for name in names:
-                spellings = [flag(name), *["--colour"] * (name == "color")]
-                section.add_argument(*spellings, dest=name, **_argument(remaining.pop(name), group))
+                _add_option(section, name, remaining.pop(name), several_words=group is options.BudgetOptions)
 
 
-def _argument(option: Option, group: type) -> dict[str, Any]:
+def _add_option(section: "argparse._ArgumentGroup", name: str, option: Option, *, several_words: bool) -> None:
+    spellings = [flag(name), "--colour"] if name == "color" else [flag(name)]
     if option.kind is bool:
-        return {"action": "store_const", "const": True, "help": option.help}
-    default = " ".join(option.default) if option.many else option.default
-    details = [", ".join(option.choices), default and f"default {default}"]
-    settings: dict[str, Any] = {
-        "type": option.kind if option.kind in (int, float) else str,
-        "metavar": {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
-        "help": option.help + (f" ({'; '.join(filter(None, details))})" if any(details) else ""),
-    }
-    if option.many:
-        settings |= {"action": "extend", "nargs": "+"} if group is options.BudgetOptions else {"action": "append"}
-    return settings
+        section.add_argument(*spellings, dest=name, action="store_const", const=True, help=option.help)
+        return
+    add = partial(
+        section.add_argument,
+        *spellings,
+        dest=name,
+        type=option.kind if option.kind in (int, float) else str,
+        metavar=option.metavar or {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
+        help=f"{option.help} ({', '.join(built_in())}, or MODULE:OBJECT)" if name == "metric" else option.described,
+    )
+    if several_words:
+        add(action="extend", nargs="+")
+    else:
+        add(action="append" if option.many else "store")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The arguments of one command. Limits are named after a run's metrics, so they are gathered in ``limits``."""
+    parser, commands = build_parser()
+    if not argv or argv[0] not in commands:
+        return parser.parse_args(argv or ["--help"])
+    command, words = commands[argv[0]], list(argv[1:])
+    for place in reversed(range(len(words) - 1)):  # argparse would take a range such as -1:1 for an option
+        if words[place] == "--data-range":
+            words[place : place + 2] = ["=".join(words[place : place + 2])]
+    limits = {}
+    if argv[0] in ("check", "report"):
+        given = {match[0] for word in words if (match := re.match(r"--(min|max)-[\w-]+", word))}
+        for spelling in given - set(map(flag, declared(options.GateOptions))):
+            limits[spelling] = command.add_argument(spelling, type=float, help=argparse.SUPPRESS).dest
+    # Only a command's own parser lets options stand between locations.
+    arguments = command.parse_intermixed_args(words, argparse.Namespace(command=argv[0]))
+    arguments.limits = {name: getattr(arguments, name) for name in limits.values()}
+    return arguments
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redact(message))
 
 
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The parser, and each command's own."""
-    plain: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
-    parser = argparse.ArgumentParser(
-        "srgauge", description="PSNR and SSIM for whole datasets.", epilog=_EXIT_CODES, **plain
+    plain = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        "srgauge",
+        description="PSNR, SSIM and other metrics for whole datasets.",
+        epilog=_EXIT_CODES,
+        formatter_class=plain,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"srgauge {srgauge.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def command(name: str, usage: str, job: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        usage = f"srgauge {name} {usage} [options]"
         return commands.add_parser(
-            name, prog=f"srgauge {name}", usage=usage, help=job, description=job, epilog=epilog, **plain
+            name,
+            prog=f"srgauge {name}",
+            usage=f"srgauge {name} {usage} [options]",
+            help=job,
+            description=job,
+            epilog=epilog,
+            formatter_class=plain,
+            allow_abbrev=False,
         )
 
     def output(sub: argparse.ArgumentParser, metavar: str, help: str, default: str | None = None) -> None:
@@ -92,7 +144,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
 
     sub = command("run", "JOB.toml", "score, check and report as a job file says")
     sub.add_argument("job", metavar="JOB.toml")
-    _add_options(sub, options.ClusterOptions)
+    _add_options(sub, options.JobOptions)
 
     sub = command("summary", "RUN...", "a table of methods by datasets and scales")
     sub.add_argument("runs", metavar="RUN", nargs="+")
@@ -100,7 +152,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("--average", choices=("image", "group"), default="image", help="group averages each group first")
     sub.add_argument("--worst", type=int, default=3, metavar="N", help="how many worst images to name (default 3)")
 
-    sub = command("check", "RUN --baseline RUN", "the regression gate", _EXIT_CODES)
+    sub = command("check", "RUN --baseline RUN", "the regression gate", f"{_LIMITS}\n\n{_EXIT_CODES}")
     sub.add_argument("run", metavar="RUN")
     sub.add_argument("--baseline", metavar="RUN", help="a run, or only its scores.parquet")
     sub.add_argument("--format", choices=("text", "markdown", "json", "junit"), default="text")
@@ -110,7 +162,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("run", metavar="RUN")
     sub.add_argument("baseline", metavar="BASELINE", help="a .parquet file, or a folder")
 
-    sub = command("report", "RUN -o FILE.html", "one offline page about a run")
+    sub = command("report", "RUN -o FILE.html", "one offline page about a run", _LIMITS)
     sub.add_argument("run", metavar="RUN")
     output(sub, "FILE.html", "the page")
     sub.add_argument("--baseline", metavar="RUN", help="lead with the verdict against this")
@@ -145,4 +197,4 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("reference", metavar="REFERENCE")
     output(sub, "RUN", "folder or URL for the encoded files, scores and maps")
     _add_options(sub, options.CodecOptions)
-    return parser, commands.choices
+    return parser, dict(commands.choices)

@@ -95,7 +95,7 @@ def _exit(code: int, message: str = "") -> NoReturn:
             if message:
                 print(message, file=sys.stderr)
             sys.stderr.flush()
-        if prefork := sys.modules.get("srgauge.engine.prefork"):
+        if prefork := sys.modules.get("srgauge.engine.dask.prefork"):
             prefork.stop()
     finally:
         os._exit(code)  # everything is written; unloading the libraries would take a fifth of a small job's time

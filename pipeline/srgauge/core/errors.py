@@ -34,9 +34,9 @@ class Interrupted(SrgaugeError, RuntimeError):
 class StorageError(SrgaugeError):
     """A file could not be read or written.
 
-    ``barred`` means absent or forbidden, so retrying cannot help. ``full`` means that the disk or the quota is.
+    ``inaccessible`` means absent or forbidden, so retrying cannot help. ``full`` means that the disk or the quota is.
     """
 
-    def __init__(self, message: str, url: str = "", barred: bool = False, full: bool = False) -> None:
+    def __init__(self, message: str, url: str = "", inaccessible: bool = False, full: bool = False) -> None:
         super().__init__(message)
-        self.url, self.barred, self.full = url, barred, full
+        self.url, self.inaccessible, self.full = url, inaccessible, full

@@ -7,7 +7,7 @@ _BLOCK_PIXELS = 1 << 20
 _BLOCK_SIDE = 1 << 10
 
 
-class Window(NamedTuple):
+class Region(NamedTuple):
     """Rows ``top`` to ``bottom`` and columns ``left`` to ``right``, the ends excluded."""
 
     top: int
@@ -23,30 +23,37 @@ class Window(NamedTuple):
     def empty(self) -> bool:
         return self.bottom <= self.top or self.right <= self.left
 
-    def grow(self, margin: int) -> "Window":
-        """This window with ``margin`` more pixels on every side, or fewer if it is negative."""
-        return Window(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+    def grow(self, margin: int) -> "Region":
+        """This region with ``margin`` more pixels on every side, or fewer if it is negative."""
+        return Region(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
-    def move(self, down: int, across: int) -> "Window":
-        return Window(self.top + down, self.left + across, self.bottom + down, self.right + across)
+    def move(self, down: int, across: int) -> "Region":
+        return Region(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
-    def clip(self, other: "Window") -> "Window":
+    def relative_to(self, outer: "Region") -> "Region":
+        """This region in the coordinates of ``outer``."""
+        return self.move(-outer.top, -outer.left)
+
+    def clip(self, other: "Region") -> "Region":
         """The part that lies in ``other`` too."""
         top, left, bottom, right = other
-        return Window(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
+        return Region(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
 
-    def within(self, outer: "Window") -> tuple[slice, slice]:
-        """Where this window lies in an array that holds ``outer``."""
-        top, left, bottom, right = self.move(-outer.top, -outer.left)
+    def within(self, outer: "Region") -> tuple[slice, slice]:
+        """Where this region lies in an array that holds ``outer``."""
+        top, left, bottom, right = self.relative_to(outer)
         return slice(top, bottom), slice(left, right)
 
-    def split(self, shape: tuple[int, int]) -> Iterator["Window"]:
-        """The cells of a grid from pixel (0, 0) that touch this window, each clipped to it."""
+    def split(self, shape: tuple[int, int]) -> Iterator["Region"]:
+        """The cells of a grid from pixel (0, 0) that touch this region, each clipped to it."""
         rows, columns = shape
         if not self.empty:
             for top in range(self.top - self.top % rows, self.bottom, rows):
                 for left in range(self.left - self.left % columns, self.right, columns):
-                    yield Window(top, left, top + rows, left + columns).clip(self)
+                    yield Region(top, left, top + rows, left + columns).clip(self)
+
+
+NOWHERE = Region(0, 0, 0, 0)
 
 
 def block_shape(height: int, width: int) -> tuple[int, int]:

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 
 Array = NDArray[Any]
+"""An array of any sample type. NumPy's own types cannot say more without a cast at every operation."""
+
+DataType = np.dtype[Any]
 
 MAX_CHANNELS = 4096
 MAX_PIXELS = 1 << 40
@@ -33,14 +36,14 @@ class Layout(NamedTuple):
     height: int
     width: int
     channels: int
-    dtype: np.dtype[Any]
+    dtype: DataType
     alpha: str | None = None
     peak: float | None = None
     alpha_in_doubt: bool = False
 
     @property
-    def bounds(self) -> Window:
-        return Window(0, 0, self.height, self.width)
+    def bounds(self) -> Region:
+        return Region(0, 0, self.height, self.width)
 
     @property
     def pixel_bytes(self) -> int:
@@ -50,6 +53,9 @@ class Layout(NamedTuple):
     def opaque(self) -> float:
         """The alpha of a pixel that hides its background."""
         return self.peak or (float(np.iinfo(self.dtype).max) if self.dtype.kind in "iu" else 1.0)
+
+    def with_alpha_as_band(self) -> "Layout":
+        return self._replace(channels=self.channels + 1, alpha=None, alpha_in_doubt=False) if self.alpha else self
 
     def validated(self) -> "Layout":
         """This layout, if srgauge can score such an image."""
@@ -66,14 +72,14 @@ class Layout(NamedTuple):
 
 
 class Pixels(typing.Protocol):
-    """Anything that gives up an image by window, as ``(y, x, channel)``."""
+    """Anything that gives up an image by region, as ``(y, x, channel)``."""
 
     @property
     def layout(self) -> Layout: ...
 
-    def read(self, window: Window) -> Array: ...
+    def read(self, region: Region) -> Array: ...
 
-    def valid(self, window: Window) -> Array | None:
+    def valid(self, region: Region) -> Array | None:
         """Boolean ``(y, x)``, false where the image declares that it has no data. None if it has data throughout."""
 
 
@@ -84,13 +90,13 @@ class Axes(NamedTuple):
     x: int
     channel: int | None
 
-    def layout(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Layout:
+    def layout(self, shape: Sequence[int], dtype: DataType) -> Layout:
         channels = 1 if self.channel is None else shape[self.channel]
         return Layout(shape[self.y], shape[self.x], channels, dtype).validated()
 
-    def select(self, window: Window, dimensions: int) -> tuple[slice, ...]:
-        """The index of ``window`` in the stored array."""
-        cuts = {self.y: slice(window.top, window.bottom), self.x: slice(window.left, window.right)}
+    def select(self, region: Region, dimensions: int) -> tuple[slice, ...]:
+        """The index of ``region`` in the stored array."""
+        cuts = {self.y: slice(region.top, region.bottom), self.x: slice(region.left, region.right)}
         return tuple(cuts.get(axis, slice(None)) for axis in range(dimensions))
 
     def arrange(self, array: Any) -> Any:
@@ -135,15 +141,21 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
     return Axes(last[0], last[1], channel)
 
 
-class Held(NamedTuple):
-    """Pixels in memory, which cover ``window`` of an image."""
+class InMemory(NamedTuple):
+    """Pixels in memory, which cover ``region`` of an image. ``nodata`` is the value that marks a pixel invalid."""
 
     layout: Layout
-    window: Window
+    region: Region
     array: Array
+    nodata: float | None = None
 
-    def read(self, window: Window) -> Array:
-        return self.array if window == self.window else self.array[window.within(self.window)]
+    def read(self, region: Region) -> Array:
+        return self.array if region == self.region else self.array[region.within(self.region)]
 
-    def valid(self, window: Window) -> Array | None:
-        return None
+    def valid(self, region: Region) -> Array | None:
+        if self.nodata is None:
+            return None
+        # An integer may equal it in one band by chance, and a float may not.
+        data: Array = self.read(region) != self.nodata
+        valid = np.asarray(data.all(2) if self.layout.dtype.kind == "f" else data.any(2))
+        return None if valid.all() else valid

@@ -8,14 +8,18 @@ import difflib
 import math
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
-from typing import Annotated, Any, TypedDict, get_type_hints
+from typing import Annotated, TypedDict, TypeVar, cast, get_type_hints
 
 from srgauge.core.errors import RequestError
+from srgauge.core.metric import Metric
+from srgauge.core.quantities import DataRange, parse_duration
 
 PathLike = str | os.PathLike[str]
+Reconstructions = PathLike | Sequence[PathLike] | Mapping[str, PathLike]
 
 PROTOCOLS = ("standard", "sr", "sr-rounded", "div2k", "matlab", "skimage", "torchmetrics", "pyiqa")
 COLORS = ("stored", "y", "y-rounded", "luma", "luma-rounded", "ycbcr")
@@ -24,17 +28,38 @@ COMPONENTS = ("luminance", "contrast", "structure")
 MAX_WINDOW = 255
 
 
+Group = TypeVar("Group", bound=Mapping[str, object])
+
+
 @dataclass(frozen=True)
 class Option:
-    """What one option accepts. A ``kind`` of ``os.PathLike`` stands for a path or a URL."""
+    """What one option accepts. A ``kind`` of ``os.PathLike`` stands for a path or a URL.
+
+    ``parse`` is for values that are more than their kind. It raises a ``ValueError`` that says what it takes.
+    """
 
     kind: type
     help: str
-    default: Any = None
+    default: object = None
     choices: tuple[str, ...] = ()
     low: float = -math.inf
     high: float = math.inf
     many: bool = False
+    parse: Callable[[object], object] | None = None
+    metavar: str | None = None
+
+    @property
+    def described(self) -> str:
+        """The help, with the choices and the default."""
+        default = " ".join(map(str, each(self.default))) if self.default else ""
+        details = "; ".join(filter(None, [", ".join(self.choices), default and f"default {default}"]))
+        return f"{self.help} ({details})" if details else self.help
+
+
+def _metric(value: object) -> str | Metric:
+    if isinstance(value, str | Metric):
+        return value
+    raise ValueError("a metric's name, MODULE:OBJECT, or a srgauge.Metric")
 
 
 def _positive(help: str) -> Option:
@@ -75,8 +100,24 @@ class ProtocolOptions(TypedDict, total=False):
 class PixelOptions(TypedDict, total=False):
     """How to understand the pixels. These describe the data, so they leave the label alone."""
 
-    scale: Annotated[int | None, Option(int, "upscaling factor, for sr, sr-rounded and div2k", low=1, high=1024)]
-    data_range: Annotated[float | None, _positive("white minus black (default 255, 65535, or 1 for floats)")]
+    scale: Annotated[int | None, Option(int, "upscaling factor, for what depends on it", low=1, high=1024)]
+    data_range: Annotated[
+        float | tuple[float, float] | str | DataRange | None,
+        Option(
+            str,
+            "white minus black, LOW:HIGH, or reference for each reference's maximum (default 255, 65535, or 1)",
+            parse=DataRange.parse,
+            metavar="RANGE",
+        ),
+    ]
+    transparency: Annotated[
+        str | None,
+        Option(
+            str,
+            "lay alpha over a background, use the reference's as a mask, or score it as a band",
+            choices=("gray", "white", "black", "mask", "band"),
+        ),
+    ]
     align: Annotated[
         str | None,
         Option(str, "score the overlap of images whose sizes differ", choices=("top-left", "center")),
@@ -122,19 +163,33 @@ class ClusterOptions(TypedDict, total=False):
     ]
 
 
-class RunOptions(TypedDict, total=False):
+class UpdateOptions(TypedDict, total=False):
+    """What an update may remove."""
+
+    overwrite: Annotated[bool | None, Option(bool, "remove the run's earlier results and start again", False)]
+    prune: Annotated[bool | None, Option(bool, "drop the pairs, locations and metrics that are now absent", False)]
+
+
+class RunOptions(UpdateOptions, total=False):
     """What a run holds."""
 
     protocol: Annotated[
         str | Sequence[str] | None,
         Option(str, "scoring convention; repeat for several", ("standard",), PROTOCOLS, many=True),
     ]
+    metric: Annotated[
+        str | Metric | Sequence[str | Metric] | None,
+        Option(str, "a metric beside PSNR and SSIM; repeat for several", (), many=True, parse=_metric),
+    ]
     maps: Annotated[str | None, Option(str, "SSIM maps to store: all, none or worst:N", "all")]
     components: Annotated[bool | None, Option(bool, "also store luminance, contrast and structure", False)]
-    overwrite: Annotated[bool | None, Option(bool, "remove the run's earlier results and start again", False)]
 
 
-class ScoreOptions(RunOptions, InputOptions, ProtocolOptions, ClusterOptions, total=False):
+class RequestOptions(RunOptions, ReferenceOptions, ProtocolOptions, ClusterOptions, total=False):
+    """What every command that makes a run takes."""
+
+
+class ScoreOptions(RequestOptions, InputOptions, total=False):
     """Keywords of ``evaluate``."""
 
 
@@ -151,25 +206,28 @@ class BudgetOptions(TypedDict, total=False):
     codec: Annotated[str | Sequence[str] | None, Option(str, "codecs to compare", CODECS, CODECS, many=True)]
 
 
-class CodecOptions(BudgetOptions, RunOptions, ReferenceOptions, ProtocolOptions, ClusterOptions, total=False):
+class CodecOptions(BudgetOptions, RequestOptions, total=False):
     """Keywords of ``compare_codecs``."""
 
 
-def _drop(what: str, default: float) -> Option:
-    return Option(float, f"largest allowed fall in {what}", default, low=0)
+class AgeOptions(TypedDict, total=False):
+    """How fresh a check needs the reconstructions to be."""
+
+    max_age: Annotated[
+        str | timedelta | None,
+        Option(str, "greatest age of a reconstruction, such as 20h", parse=parse_duration, metavar="AGE"),
+    ]
 
 
-class GateOptions(TypedDict, total=False):
-    """Keywords of ``check``."""
+class GateOptions(AgeOptions, total=False):
+    """Keywords of ``check``, apart from the limits, which are named after the run's metrics."""
 
-    max_mean_psnr_drop: Annotated[float | None, _drop("a dataset's mean PSNR, in dB", 0.05)]
-    max_mean_ssim_drop: Annotated[float | None, _drop("a dataset's mean SSIM", 0.0005)]
-    max_psnr_drop: Annotated[float | None, _drop("one image's PSNR, in dB", 0.5)]
-    max_ssim_drop: Annotated[float | None, _drop("one image's SSIM", 0.01)]
-    min_mean_psnr: Annotated[float | None, Option(float, "floor for a dataset's mean PSNR")]
-    min_mean_ssim: Annotated[float | None, Option(float, "floor for a dataset's mean SSIM", low=-1, high=1)]
-    min_psnr: Annotated[float | None, Option(float, "floor for every image's PSNR")]
-    min_ssim: Annotated[float | None, Option(float, "floor for every image's SSIM", low=-1, high=1)]
+    average: Annotated[str | None, Option(str, "group averages each group first", "image", ("image", "group"))]
+    allow_new: Annotated[bool | None, Option(bool, "pass methods, datasets and scales that the baseline lacks", False)]
+
+
+class JobOptions(ClusterOptions, UpdateOptions, AgeOptions, total=False):
+    """Keywords of ``run_job``. They replace the job file's own."""
 
 
 class VerdictOptions(TypedDict, total=False):
@@ -201,45 +259,61 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str], what: str = "opti
             raise RequestError(f"unknown {what} {name!r}; the nearest known one is {nearest[0]!r}")
 
 
-def checked(group: type, given: Mapping[str, Any]) -> dict[str, Any]:
+def checked(group: type[Group], given: Mapping[str, object]) -> Group:
     """Validate ``given`` and return every option of ``group``, with defaults filled in."""
     options = declared(group)
     refuse_unknown(given, options)
-    return {name: validated(name, option, given.get(name)) for name, option in options.items()}
+    return cast(Group, {name: validated(name, option, given.get(name)) for name, option in options.items()})
 
 
-def only(group: type, values: Mapping[str, Any]) -> Any:
+def only(group: type[Group], values: Mapping[str, object]) -> Group:
     """The entries of ``values`` that belong to ``group`` and are set."""
-    return {name: values[name] for name in declared(group) if values.get(name) is not None}
+    return cast(Group, {name: values[name] for name in declared(group) if values.get(name) is not None})
 
 
-def validated(name: str, option: Option, value: Any) -> Any:
+Value = TypeVar("Value")
+
+
+def each(values: Value | Sequence[Value] | None) -> tuple[Value, ...]:
+    """The values of an option that takes one or several."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(values)
+    return () if values is None else (values,)
+
+
+def validated(name: str, option: Option, value: object) -> object:
     """One value as its option's own type. An option that takes many gives a tuple."""
     if value is None:
         return option.default
     if not option.many:
         return _single(name, option, value)
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return tuple(_single(name, option, one) for one in (value if several else [value])) or option.default
+    return tuple(_single(name, option, one) for one in each(value)) or option.default
 
 
-def _single(name: str, option: Option, value: Any) -> Any:
-    accepted, wanted = _KINDS[option.kind]
+def _single(name: str, option: Option, value: object) -> object:
+    if option.parse:
+        try:
+            return option.parse(value)
+        except ValueError as wanted:
+            raise RequestError(f"{flag(name)} takes {wanted}, not {value!r}") from None
+    accepted, described = _KINDS[option.kind]
     if not isinstance(value, accepted) or (isinstance(value, bool) and option.kind is not bool):
-        raise RequestError(f"{flag(name)} takes {wanted}, not {value!r}")
+        raise RequestError(f"{flag(name)} takes {described}, not {value!r}")
     if option.choices and value not in option.choices:
         raise RequestError(f"{flag(name)} takes one of {', '.join(option.choices)}, not {value!r}")
-    if option.kind in (int, float) and not option.low <= value <= option.high:
+    if option.kind in (int, float) and not option.low <= cast(float, value) <= option.high:
         raise RequestError(f"{flag(name)} must lie between {option.low:g} and {option.high:g}, not {value}")
     if value == "":
         raise RequestError(f"{flag(name)} is empty; give it a value or leave it out")
-    return os.fspath(value) if option.kind is os.PathLike else option.kind(value)
+    return (
+        os.fspath(value) if isinstance(value, os.PathLike) else value if isinstance(value, str) else option.kind(value)
+    )
 
 
-_KINDS: dict[type, tuple[Any, str]] = {
-    int: (numbers.Integral, "a whole number"),
-    float: (numbers.Real, "a number"),
-    bool: (bool, "true or false"),
-    str: (str, "text"),
-    os.PathLike: (str | os.PathLike, "a path or URL"),
+_KINDS: dict[type, tuple[tuple[type, ...], str]] = {
+    int: ((numbers.Integral,), "a whole number"),
+    float: ((numbers.Real,), "a number"),
+    bool: ((bool,), "true or false"),
+    str: ((str,), "text"),
+    os.PathLike: ((str, os.PathLike), "a path or URL"),
 }

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from srgauge.core.errors import redact
+from srgauge.core.identity import examples
 from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing
-from srgauge.datasets.pairs import Pair, Unscored, examples
+from srgauge.datasets.pairs import Pair, Unscored
 from srgauge.storage import files
 
 log = logging.getLogger("srgauge")
@@ -23,7 +24,7 @@ class _Outputs(NamedTuple):
 
 
 class Leftovers:
-    """Collects files that may go unused. Whether they do is known only once every source has its pairs."""
+    """Collects files that may go unused. Whether they do is known only once every selection has its pairs."""
 
     def __init__(self) -> None:
         self._urls: list[str] = []

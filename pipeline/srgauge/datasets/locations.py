@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
 from srgauge.core.errors import RequestError
+from srgauge.core.identity import examples
 from srgauge.datasets import templates
 from srgauge.datasets.entries import Entry, Labels, Listing, Miss
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.datasets.listing import as_image, entries_below, is_zarr_group
+from srgauge.datasets.listing import entries_below, is_zarr_group
 from srgauge.datasets.names import loose
-from srgauge.datasets.pairs import examples
 from srgauge.datasets.patterns import Fields, Reading, is_scale
 from srgauge.datasets.templates import Match, Template
+from srgauge.images.sources import as_image, find_with_sidecars
 from srgauge.storage import files
 
 
@@ -41,7 +42,7 @@ def expand(
         listing = _from_template(location, template, skip, known or KnownNames())
         if not listing.entries and files.find(listing.folder) is None:
             raise RequestError(f"the {role} folder {listing.folder} does not exist; check the path")
-    elif (found := files.find(location)) is None:
+    elif (found := find_with_sidecars(location)) is None:
         raise RequestError(f"the {role} {location} does not exist; check the path")
     elif image := as_image(found):
         name, kind = classify(files.basename(location))

@@ -12,11 +12,10 @@ from srgauge.core.errors import RequestError, redact
 from srgauge.datasets import paths
 from srgauge.datasets.cells import parse_data_range, parse_scale, uses_decimal_commas
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.datasets.listing import as_image
-from srgauge.datasets.pairs import Pair, Source
-from srgauge.runs import tables
+from srgauge.datasets.pairs import Pair, Selection
+from srgauge.images.sources import ImageFile, as_image, find_with_sidecars, with_sidecars
 from srgauge.storage import files
-from srgauge.storage.files import File
+from srgauge.storage.parquet import read_parquet
 
 MAX_BYTES = 2 << 30
 _REQUIRED = ("reference", "reconstruction")
@@ -35,9 +34,9 @@ class _Table(NamedTuple):
     decimal_commas: bool = False
 
 
-def read_manifest(source: Source) -> list[Pair]:
-    """The pairs of ``source.manifest``. Relative paths start at the manifest, and every label stays text."""
-    url = source.manifest
+def read_manifest(selection: Selection) -> list[Pair]:
+    """The pairs of ``selection.manifest``. Relative paths start at the manifest, and every label stays text."""
+    url = selection.manifest
     assert url
     found = files.find(url)
     if found is None or found.is_folder:
@@ -51,7 +50,7 @@ def read_manifest(source: Source) -> list[Pair]:
 
     finder = _Finder(files.parent(url))
     pairs = [
-        _pair(row, f"{url}, row {number}", source, finder, decimal_commas=table.decimal_commas)
+        _pair(row, f"{url}, row {number}", selection, finder, decimal_commas=table.decimal_commas)
         for number, row in table.rows
     ]
     _refuse_lookalikes(pairs, url)
@@ -69,13 +68,11 @@ def _header(cells: list[str], url: str) -> list[str]:
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise RequestError(f"{url} has two columns named {name!r}; rename one")
-        if name in tables.COLUMNS and name not in _KNOWN:
-            raise RequestError(f"{url} has a column {name!r}, which srgauge writes itself; rename it")
     return names
 
 
 def _parquet_rows(url: str) -> list[tuple[int, Row]]:
-    table = tables.read_parquet(url)
+    table = read_parquet(url)
     table = table.rename_columns(_header(table.column_names, url))
     if not set(_REQUIRED) <= set(table.column_names):
         raise _no_header(url)
@@ -123,23 +120,23 @@ class _Finder:
     """Looks files up. On an object store, one listing of a folder answers for all of its files."""
 
     def __init__(self, base: str) -> None:
-        self._base, self._children = base, cache(files.children)
+        self._base, self._children = base, cache(lambda folder: with_sidecars(files.children(folder)))
         self.find = cache(self._find)
 
-    def _find(self, path: str) -> tuple[File, str | None]:
+    def _find(self, path: str) -> tuple[ImageFile, str | None]:
         """A file, and what keeps it from being read, if anything does."""
         url = files.absolute(path, self._base)
         if files.is_local(url) or url.startswith("http"):
-            found = files.find(url)
+            found = find_with_sidecars(url)
         else:
             found = self._children(files.parent(url)).get(files.basename(url))
         if found is None and "\\" in path:  # written on Windows
             return self._find(path.replace("\\", "/"))
         if found is None:
-            return File(url), _ABSENT
+            return ImageFile(url), _ABSENT
         if image := as_image(found):
             return image, None
-        return File(url), "is a folder or a Zarr group, not one image; give the path of an image inside it"
+        return ImageFile(url), "is a folder or a Zarr group, not one image; give the path of an image inside it"
 
 
 def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
@@ -154,15 +151,15 @@ def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
                 )
 
 
-def _pair(row: Row, where: str, source: Source, finder: _Finder, *, decimal_commas: bool) -> Pair:
+def _pair(row: Row, where: str, selection: Selection, finder: _Finder, *, decimal_commas: bool) -> Pair:
     known = {name: None if row.get(name) is None else str(row[name]).strip() or None for name in _KNOWN}
     if not known["reference"]:
         raise RequestError(f"{where} has no reference; fill it in, or remove the row")
     for name in _LABELS:  # macOS writes an accent as a character of its own
         known[name] = known[name] and unicodedata.normalize("NFC", str(known[name]))
-    scale = parse_scale(known["scale"], where) if known["scale"] else source.scale
+    scale = parse_scale(known["scale"], where) if known["scale"] else selection.scale
 
-    found: dict[str, File] = {}
+    found: dict[str, ImageFile] = {}
     problem = None if known["reconstruction"] else ("missing", f"{where} names no reconstruction; fill it in")
     for side in ("mask", "reconstruction", "reference"):
         if path := known[side]:
@@ -171,8 +168,8 @@ def _pair(row: Row, where: str, source: Source, finder: _Finder, *, decimal_comm
                 status = "missing" if side == "reconstruction" and fault == _ABSENT else "error"
                 problem = status, f"the {side} {found[side].url} of {where} {fault}"
     return Pair(
-        dataset=known["dataset"] or source.dataset,
-        method=known["method"] or next(iter(source.methods), ""),
+        dataset=known["dataset"] or selection.dataset,
+        method=known["method"] or next(iter(selection.methods), ""),
         scale=scale,
         group=known["group"],
         name=known["name"] or "",

@@ -7,6 +7,7 @@ from srgauge.core.errors import RequestError
 from srgauge.datasets.entries import Entry, Labels, Listing
 from srgauge.datasets.pairs import Pair
 from srgauge.datasets.partners import by_labels, find_partners, respelled
+from srgauge.images.sources import ImageFile
 from srgauge.storage.files import File
 
 
@@ -16,7 +17,8 @@ def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, 
     ``reference_names`` has those names by location. A reference that it lacks goes by its pair's name.
     """
     if masks.form == "file":
-        return [pair._replace(mask=pair.mask or masks.entries[0].file) for pair in pairs]
+        only = ImageFile._make(masks.entries[0].file)
+        return [pair._replace(mask=pair.mask or only) for pair in pairs]
     series: dict[Labels, list[Pair]] = defaultdict(list)
     for pair in pairs:
         series[Labels(dataset=pair.dataset, method=pair.method, scale=pair.scale)].append(pair)
@@ -26,7 +28,7 @@ def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, 
     for labels, members in series.items():
         keys = [(pair.group, reference_names.get(pair.reference.url, pair.name)) for pair in members]
         references = {
-            (group, name): Entry(Labels(group=None if "/" in name else group), name, pair.reference)
+            (group, name): Entry(Labels(group=None if "/" in name else group), name, File(pair.reference.url))
             for (group, name), pair in zip(keys, members, strict=True)
         }
         candidates = [entry for theirs, entries in offered.items() if theirs.agrees(labels) for entry in entries]
@@ -50,5 +52,5 @@ def _masked(pair: Pair, mask: File | None, masks: Listing) -> Pair:
     if pair.mask:
         return pair
     if mask or pair.problem:
-        return pair._replace(mask=mask)
+        return pair._replace(mask=None if mask is None else ImageFile._make(mask))
     return pair._replace(problem=("error", f"{pair.reference.url} has no mask in {masks.location}; add one"))

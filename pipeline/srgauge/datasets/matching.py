@@ -4,13 +4,15 @@ import logging
 from collections import defaultdict
 
 from srgauge.core.errors import RequestError
+from srgauge.core.identity import examples, label
 from srgauge.datasets.entries import Entry, Labels, Listing, Miss, images, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import stem
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.names import Rule, loose, star_pattern
-from srgauge.datasets.pairs import Pair, Source, examples, label
+from srgauge.datasets.pairs import Pair, Selection
 from srgauge.datasets.partners import by_labels, find_partners, is_grouped, respelled
 from srgauge.datasets.versions import version_methods, versions_of, without_reference
+from srgauge.images.sources import ImageFile
 from srgauge.storage import files
 from srgauge.storage.files import File
 
@@ -22,26 +24,26 @@ _NO_DATASET = "no references have those fields, so add the references, or write 
 
 
 def make_pair(
-    source: Source, reference: Entry, labels: Labels, method: str, reconstruction: File | None, variant: str = ""
+    selection: Selection, reference: Entry, labels: Labels, method: str, reconstruction: File | None, variant: str = ""
 ) -> Pair:
     """``labels`` are the reconstruction's, and ``method`` serves where neither side has one."""
     own = reference.labels
     dataset, scale = own.dataset or labels.dataset, own.scale or labels.scale
-    if source.dataset and dataset and loose(source.dataset) != loose(dataset):
-        raise _conflict("dataset", source.dataset, dataset)
-    if source.scale and scale and source.scale != scale:
-        raise _conflict("scale", source.scale, scale)
+    if selection.dataset and dataset and loose(selection.dataset) != loose(dataset):
+        raise _conflict("dataset", selection.dataset, dataset)
+    if selection.scale and scale and selection.scale != scale:
+        raise _conflict("scale", selection.scale, scale)
     name = reference.name
     if variant:
         name = f"{name}_{variant}" if name else variant
     return Pair(
-        dataset=dataset or source.dataset,
+        dataset=dataset or selection.dataset,
         method=own.method or labels.method or method,
-        scale=scale or source.scale,
+        scale=scale or selection.scale,
         group=own.group or labels.group or reference.name.rpartition("/")[0] or None,
         name=name,
-        reference=reference.file,
-        reconstruction=reconstruction,
+        reference=ImageFile._make(reference.file),
+        reconstruction=None if reconstruction is None else ImageFile._make(reconstruction),
     )
 
 
@@ -50,10 +52,10 @@ def _conflict(option: str, given: object, found: object) -> RequestError:
 
 
 class Matcher:
-    """Pairs reconstructions with the references of one source, and hands what is left to ``leftovers``."""
+    """Pairs reconstructions with the references of one selection, and hands what is left to ``leftovers``."""
 
-    def __init__(self, source: Source, references: Listing, leftovers: Leftovers) -> None:
-        self._source, self._references, self._leftovers = source, references, leftovers
+    def __init__(self, selection: Selection, references: Listing, leftovers: Leftovers) -> None:
+        self._selection, self._references, self._leftovers = selection, references, leftovers
         self._by_labels = by_labels(references.entries)
         self._urls = {entry.file.url for entry in references.entries}
         self._joins_on_group = is_grouped(references.entries)
@@ -65,7 +67,7 @@ class Matcher:
         if self._references.form == "file":
             reference = self._references.entries[0]
             if listing.form == "file":
-                return [make_pair(self._source, reference, Labels(), method, listing.entries[0].file)]
+                return [make_pair(self._selection, reference, Labels(), method, listing.entries[0].file)]
             listing = without_reference(listing, reference)
             if versions := versions_of(reference, listing):
                 return self._versions(reference, versions, listing, method)
@@ -78,9 +80,9 @@ class Matcher:
 
     def _versions(self, reference: Entry, versions: list[Entry], listing: Listing, method: str) -> list[Pair]:
         self._leftovers.add(with_zarr_groups_whole(listing.entries))
-        methods = version_methods(versions, listing, method if self._source.methods else None)
+        methods = version_methods(versions, listing, method if self._selection.methods else None)
         return [
-            make_pair(self._source, reference, one.labels, name, one.file, one.variant if one.labels.method else "")
+            make_pair(self._selection, reference, one.labels, name, one.file, one.variant if one.labels.method else "")
             for one, name in zip(versions, methods, strict=True)
         ]
 
@@ -109,9 +111,9 @@ class Matcher:
             self._rules.add(partners.rule)
             log.info("pairing %s", partners.rule)
         return [
-            make_pair(self._source, reference, labels, method, other.file, other.variant)
+            make_pair(self._selection, reference, labels, method, other.file, other.variant)
             if other
-            else _missing(make_pair(self._source, reference, labels, method, None), listing)
+            else _missing(make_pair(self._selection, reference, labels, method, None), listing)
             for reference, other in partners.found
         ]
 

@@ -4,33 +4,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from operator import attrgetter
 
-import xxhash
-
 from srgauge.core.errors import RequestError, redact
+from srgauge.core.identity import Identity
 from srgauge.datasets.entries import Entry, Labels, Listing, surest
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.locations import KnownNames, expand
 from srgauge.datasets.masks import with_masks
 from srgauge.datasets.matching import Matcher, make_pair
 from srgauge.datasets.methods import method_names
-from srgauge.datasets.pairs import Identity, Pair, Pairing, Source
+from srgauge.datasets.pairs import Pair, Pairing, Selection
 from srgauge.datasets.versions import told_apart
-from srgauge.images.encoders import extension
-from srgauge.storage import files
-from srgauge.storage.files import File
+from srgauge.images.encoders import Encoding
 
 
 def list_pairs(
-    sources: Sequence[Source], *, run: str = "", encoded: str = "", may_be_empty: Collection[str] = ()
+    selections: Sequence[Selection], *, run: str = "", encoded: str = "", may_be_empty: Collection[str] = ()
 ) -> Pairing:
     """Every pair of a request, with those that share a reference next to each other, and the files in none.
 
-    ``run`` is never searched for inputs. ``encoded`` is the folder for the files of ``Source.budgets``.
+    ``run`` is never searched for inputs. ``encoded`` is the folder for the files of ``Selection.budgets``.
     A location in ``may_be_empty`` has to exist, but yields no pairs instead of an error if nothing in it matches.
     It may be given with or without its secrets.
     """
     lister = _Lister(run, encoded, frozenset(map(redact, may_be_empty)))
-    pairs = [pair for source in sources for pair in lister.pairs(source)]
+    pairs = [pair for selection in selections for pair in lister.pairs(selection)]
     _refuse_twins(pairs)
     pairs.sort(key=attrgetter("reference.url"))
     return Pairing(pairs=pairs, unscored=lister.leftovers.report(pairs))
@@ -55,52 +52,54 @@ class _Lister:
         self._run, self._encoded, self._may_be_empty = run, encoded, may_be_empty
         self.leftovers = Leftovers()
 
-    def pairs(self, source: Source) -> list[Pair]:
-        skip = frozenset(filter(None, (self._run, source.reference, source.mask, *source.reconstructions)))
+    def pairs(self, selection: Selection) -> list[Pair]:
+        skip = frozenset(filter(None, (self._run, selection.reference, selection.mask, *selection.reconstructions)))
         entries: list[Entry] = []
-        if source.manifest:
+        if selection.manifest:
             from srgauge.datasets.manifest import read_manifest
 
-            pairs = read_manifest(source)
+            pairs = read_manifest(selection)
         else:
-            assert source.reference
-            references = expand(source.reference, "reference", skip, may_be_empty=self._allows_empty(source.reference))
+            assert selection.reference
+            references = expand(
+                selection.reference, "reference", skip, may_be_empty=self._allows_empty(selection.reference)
+            )
             entries = references.entries
             self.leftovers.add_listing(references)
-            if source.budgets:
-                pairs = list(_encodings(source, references, self._encoded))
+            if selection.budgets:
+                pairs = list(_encodings(selection, references, self._encoded))
             else:
-                pairs = self._reconstructions(source, references, skip)
-        if not source.mask:
+                pairs = self._reconstructions(selection, references, skip)
+        if not selection.mask:
             return pairs
-        masks = expand(source.mask, "mask", skip, known=KnownNames(entries))
+        masks = expand(selection.mask, "mask", skip, known=KnownNames(entries))
         self.leftovers.add_listing(masks)
         return with_masks(pairs, masks, {entry.file.url: entry.name for entry in entries})
 
     def _allows_empty(self, location: str) -> bool:
         return redact(location) in self._may_be_empty
 
-    def _reconstructions(self, source: Source, references: Listing, skip: frozenset[str]) -> list[Pair]:
+    def _reconstructions(self, selection: Selection, references: Listing, skip: frozenset[str]) -> list[Pair]:
         known = KnownNames(references.entries)
         listings = [
             expand(location, "reconstruction", skip, known=known, may_be_empty=self._allows_empty(location))
-            for location in source.reconstructions
+            for location in selection.reconstructions
         ]
-        if references.form != "file" and not source.methods:
+        if references.form != "file" and not selection.methods:
             listings = _gather_files(listings)
-        matcher = Matcher(source, references, self.leftovers)
+        matcher = Matcher(selection, references, self.leftovers)
         found = []
-        for listing, method in zip(listings, source.methods or method_names(listings), strict=True):
+        for listing, method in zip(listings, selection.methods or method_names(listings), strict=True):
             pairs = matcher.pairs(listing, method)
-            if not pairs and references.entries and not self._allows_no_match(source, listing):
+            if not pairs and references.entries and not self._allows_no_match(selection, listing):
                 raise matcher.no_match(listing)
             found.append((method, pairs))
         if references.form == "file":
             return told_apart(found)
         return [pair for _, pairs in found for pair in pairs]
 
-    def _allows_no_match(self, source: Source, listing: Listing) -> bool:
-        if listing.location in source.reconstructions:
+    def _allows_no_match(self, selection: Selection, listing: Listing) -> bool:
+        if listing.location in selection.reconstructions:
             return self._allows_empty(listing.location)
         return all(self._allows_empty(entry.file.url) for entry in listing.entries)  # files that were gathered
 
@@ -115,11 +114,8 @@ def _gather_files(listings: list[Listing]) -> list[Listing]:
     return [listing for listing in listings if listing.form != "file"] + gathered
 
 
-def _encodings(source: Source, references: Listing, folder: str) -> Iterator[Pair]:
+def _encodings(selection: Selection, references: Listing, folder: str) -> Iterator[Pair]:
     for reference in surest(references.entries):
-        for codec, bpp in source.budgets:
-            name = xxhash.xxh3_128_hexdigest(
-                repr((redact(reference.file.url), reference.file.state, codec, bpp)).encode()
-            )
-            file = File(files.join(folder, f"{name}.{extension(codec)}"))
-            yield make_pair(source, reference, Labels(), f"{codec}@{bpp:g}", file)._replace(budget=(codec, bpp))
+        for codec, bpp in selection.budgets:
+            pair = make_pair(selection, reference, Labels(), f"{codec}@{bpp:g}", None)
+            yield pair._replace(reconstruction=Encoding.of(pair.reference, codec, bpp, folder))

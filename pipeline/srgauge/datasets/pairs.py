@@ -1,14 +1,15 @@
 """What the user asked to compare, and the pairs that it comes to."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from srgauge.core.identity import Identity, examples
 from srgauge.core.quantities import DataRange
-from srgauge.storage.files import File
+from srgauge.images.sources import ImageSource
 
 
 @dataclass(frozen=True)
-class Source:
+class Selection:
     """One reference location with its reconstructions, or one manifest. Locations are absolute.
 
     ``methods`` labels the reconstructions, in order. ``budgets`` replaces them with encodings of the
@@ -25,21 +26,6 @@ class Source:
     budgets: tuple[tuple[str, float], ...] = ()
 
 
-class Identity(NamedTuple):
-    """What tells a pair from the others in a run."""
-
-    dataset: str | None
-    method: str
-    scale: int | None
-    group: str | None
-    name: str
-
-    @property
-    def label(self) -> str:
-        """As people read it."""
-        return label(self.dataset, self.method, self.scale, self.group, self.name)
-
-
 class Pair(NamedTuple):
     """A reference and a reconstruction. The first five fields are its ``identity``.
 
@@ -52,12 +38,11 @@ class Pair(NamedTuple):
     scale: int | None
     group: str | None
     name: str
-    reference: File
-    reconstruction: File | None
-    mask: File | None = None
+    reference: ImageSource
+    reconstruction: ImageSource | None
+    mask: ImageSource | None = None
     problem: tuple[str, str] | None = None
-    budget: tuple[str, float] | None = None
-    extras: dict[str, Any] | None = None
+    extras: dict[str, object] | None = None
     data_range: DataRange | None = None
 
     @property
@@ -66,15 +51,31 @@ class Pair(NamedTuple):
 
 
 class Unscored(NamedTuple):
-    """Files that may hold pixels and that no pair uses.
+    """Files that may hold pixels and that no pair uses. No location holds a secret.
 
-    ``files`` counts them, and ``examples`` has the first ten locations. ``folders`` are the folders of
-    reconstructions of which nothing at all is scored. No location holds a secret.
+    Attributes:
+        files: How many there are.
+        examples: The first ten.
+        folders: The folders of reconstructions of which nothing at all is scored. Any makes a run incomplete.
+
+    Example:
+        >>> srgauge.open_run("demo-run").unscored
+        Unscored(files=0, examples=(), folders=())
     """
 
     files: int = 0
     examples: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
+
+    def notes(self) -> list[str]:
+        """The same in words."""
+        notes = []
+        if self.files:
+            more = ", ..." if self.files > 3 else "."
+            notes.append(f"Files in no pair, and so not scored ({self.files:,}): {', '.join(self.examples[:3])}{more}")
+        if self.folders:
+            notes.append(f"Nothing is scored in {examples(self.folders)}, so the run is incomplete.")
+        return notes
 
 
 class Pairing(NamedTuple):
@@ -82,13 +83,3 @@ class Pairing(NamedTuple):
 
     pairs: list[Pair]
     unscored: Unscored
-
-
-def label(dataset: str | None, method: str | None, scale: int | None, *rest: str | None) -> str:
-    """An identity, or its start, as people read it."""
-    return " ".join(filter(None, (dataset, method, scale and f"x{scale}", *rest)))  # type: ignore[arg-type]
-
-
-def examples(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

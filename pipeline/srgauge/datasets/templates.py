@@ -8,9 +8,10 @@ from srgauge.core.errors import RequestError, redact
 from srgauge.core.options import refuse_unknown
 from srgauge.datasets.entries import Miss
 from srgauge.datasets.kinds import classify, stem
-from srgauge.datasets.listing import is_broken_link, is_zarr_image, visible
+from srgauge.datasets.listing import is_broken_link, visible
 from srgauge.datasets.names import loose
 from srgauge.datasets.patterns import FIELDS, Pattern, Reading
+from srgauge.images.sources import is_zarr_image
 from srgauge.storage import files
 from srgauge.storage.files import File
 

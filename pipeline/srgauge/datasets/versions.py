@@ -7,7 +7,7 @@ from srgauge.core.errors import RequestError, StorageError, redact
 from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.datasets.listing import real_path, visible
+from srgauge.datasets.listing import visible
 from srgauge.datasets.names import Affixes, marked_like, match_by_rule, match_exactly, namesakes
 from srgauge.datasets.pairs import Pair
 from srgauge.storage import files
@@ -15,11 +15,11 @@ from srgauge.storage import files
 
 def without_reference(listing: Listing, reference: Entry) -> Listing:
     """Without the reference itself, even if a link to its folder gives it another path."""
-    name, folder = files.basename(reference.file.url), real_path(files.parent(reference.file.url))
+    name, folder = files.basename(reference.file.url), files.resolved(files.parent(reference.file.url))
     others = [
         entry
         for entry in listing.entries
-        if files.basename(entry.file.url) != name or real_path(files.parent(entry.file.url)) != folder
+        if files.basename(entry.file.url) != name or files.resolved(files.parent(entry.file.url)) != folder
     ]
     return listing._replace(entries=others)
 
@@ -42,7 +42,7 @@ def _last_name(entry: Entry) -> str:
 
 def _lies_among(reference: Entry, entries: list[Entry]) -> bool:
     folders = {files.parent(entry.file.url) for entry in entries}
-    return real_path(files.parent(reference.file.url)) in map(real_path, folders)
+    return files.resolved(files.parent(reference.file.url)) in map(files.resolved, folders)
 
 
 def _has_namesake_among_other_outputs(reference: Entry, entries: list[Entry]) -> bool:

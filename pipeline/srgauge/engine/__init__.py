@@ -1,1 +1,1 @@
-"""Batches, tiles and halos, the task functions, and their dispatch on Dask."""
+"""Plan a run, score its pairs in batches and tiles, and record their rows."""

@@ -1,127 +1,195 @@
 """The rows that a run should have, set against the results that it has."""
 
-import heapq
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from srgauge.core.errors import RequestError, redact
+from srgauge.core.layout import Array
+from srgauge.core.run_folder import ENCODED
 from srgauge.datasets.pairing import list_pairs
-from srgauge.datasets.pairs import label
+from srgauge.engine.absent import results_to_hold, returned_results, vanished_rows
+from srgauge.engine.labels import label_table, manifest_columns, storable
 from srgauge.engine.request import Request
-from srgauge.engine.work import Item, Wanted, row_keys, settings_digest, weigh
-from srgauge.metrics.comparison import crop_of
-from srgauge.runs import tables
-from srgauge.runs.ledger import ENCODED
-from srgauge.runs.maps import map_path
-from srgauge.runs.results import Result
+from srgauge.engine.work import Item, Result, RowRequest, weigh
+from srgauge.metrics.choice import require_scale
+from srgauge.runs import maps
+from srgauge.runs.columns import distinct, equals, find_rows, numbers, present, with_column
+from srgauge.runs.keys import fingerprint
+from srgauge.runs.schema import IDENTITY, LABELS, conform, table_schema
 from srgauge.storage import files
-
-_SLICE = 20_000
 
 
 class Rows:
-    """Lists a request's pairs and keys their rows. Resuming is subtracting the keys that have results."""
+    """Lists a request's pairs and keys their rows. Resuming is subtracting what each row already has."""
 
-    def __init__(self, request: Request) -> None:
-        self._request, self._protocols = request, request.settings.protocols
-        self.pairs = list_pairs(request.sources, run=request.run, encoded=files.join(request.run, ENCODED)).pairs
-        unscaled = [pair for pair in self.pairs if pair.scale is None and not pair.problem]
-        try:
-            for protocol in self._protocols if unscaled else ():
-                crop_of(protocol, None)
-        except RequestError as error:
-            which = f"{label(*unscaled[0][:5])} has no scale, but " * any(pair.scale for pair in self.pairs)
-            raise RequestError(f"{which}{error}") from None
-        digests = [settings_digest(request.settings, protocol) for protocol in self._protocols]
-        self._keys = [key for pair in self.pairs for key in row_keys(pair, digests)]
-        self._tables: list[Any] = []
-        self._count = 0
-        self._place: dict[str, int] = {}  # where each key's result is, counting through the tables
-        self._ssim: dict[str, float | None] = {}  # of the rows that were scored
-        self.mapped: set[str] = set()
+    def __init__(self, request: Request, known_locations: Collection[str] = ()) -> None:
+        self._request, self._protocols = request, len(request.settings.protocols)
+        self.pairs, self.unscored = list_pairs(
+            request.selections, run=request.run, encoded=files.join(request.run, ENCODED), may_be_empty=known_locations
+        )
+        self._require_scales()
+        self.schema = table_schema(request.metrics)
+        self.labels = label_table(self.pairs, request.settings)
+        self._extras = manifest_columns(self.pairs, self._protocols, taken=self.schema.names)
+        self._result_schema = pa.schema([field for field in self.schema if field.name not in LABELS])
+        self._fingerprints = [fingerprint(measure.metrics) for measure in request.measures]
 
-    def restore(self, committed: Any, stored_maps: Collection[str]) -> None:
-        """Take in earlier results. Failures are left out, so that they are tried again."""
-        self.add(committed, failures=False)
-        self.mapped.intersection_update(stored_maps)
-
-    def add(self, results: Any, *, failures: bool = True) -> None:
-        columns = (results[name].to_pylist() for name in ("key", "status", "ssim", "map"))
-        for place, (key, status, ssim, path) in enumerate(zip(*columns, strict=True), self._count):
-            if status == "ok":
-                self._place[key], self._ssim[key] = place, ssim
-                if path:
-                    self.mapped.add(key)
-            elif failures:
-                self._place[key] = place
-                self._ssim.pop(key, None)
-        self._tables.append(results)
-        self._count += len(results)
-
-    def wanted_maps(self) -> set[str]:
-        """The keys whose maps the run should keep, among the rows scored so far."""
-        worst, step = self._request.worst, len(self._protocols)
-        chosen: set[str] = set()
-        for start in range(step if worst != 0 else 0):
-            scored = [(ssim, key) for key in self._keys[start::step] if (ssim := self._ssim.get(key)) is not None]
-            chosen.update(key for _, key in (scored if worst is None else heapq.nsmallest(worst, scored)))
-        return chosen
-
-    def to_do(self) -> list[Item]:
-        """The rows that lack a result or a wanted map. The worst are known only once every row has a result."""
-        if self._request.worst is not None and (unscored := self._items(False, set())):
-            return unscored
-        return [] if self._request.worst == 0 else self._items(True, self.wanted_maps() - self.mapped)
-
-    def _items(self, with_map: bool, unmapped: set[str]) -> list[Item]:
-        step = len(self._protocols)
-        items = []
-        for number, pair in enumerate(self.pairs):
-            if pair.problem is None:
-                keys = enumerate(self._keys[number * step : (number + 1) * step])
-                wanted = [
-                    Wanted(index, key, with_map) for index, key in keys if key not in self._place or key in unmapped
-                ]
-                if wanted:
-                    items.append(Item(number, pair, tuple(wanted), weigh(pair)))
-        return items
-
-    def table(self) -> Any:
-        """The whole score table, in order of identity."""
-        step = len(self._protocols)
+        self._earlier = self._vanished = self.schema.empty_table()
+        self._results = [self._result_schema.empty_table()]
+        count = len(self.labels)
+        self._place = np.full(count, -1)  # where each row's latest result is, counting through the tables
+        self._failed = np.zeros(count, bool)  # in this command
+        self._done = np.zeros((count, len(request.measures)), bool)
+        self._ssim, self._mapped = np.full(count, np.nan), np.zeros(count, bool)
         problems = [
-            Result(key, pair.problem[0], redact(pair.problem[1]))
+            (
+                number * self._protocols + protocol,
+                {"status": pair.problem[0], "error": storable(redact(pair.problem[1]))},
+            )
             for number, pair in enumerate(self.pairs)
             if pair.problem
-            for key in self._keys[number * step : (number + 1) * step]
+            for protocol in range(self._protocols)
         ]
-        self.add(tables.from_rows(problems, tables.RESULT_SCHEMA))
-        results = pa.concat_tables(self._tables).take([self._place[key] for key in self._keys])
-        kept = self.wanted_maps()
-        paths = pa.array([map_path(key) if key in kept else None for key in self._keys], pa.string())
-        labels = pa.concat_tables(self._labels())
-        columns = {name: source[name] for source in (results, labels) for name in source.column_names} | {"map": paths}
-        table = pa.table({name: columns[name] for name in tables.COLUMNS} | self._extras())
-        return table.sort_by([(name, "ascending") for name in tables.IDENTITY])
+        self._add(np.array([row for row, _ in problems], int), self._as_table([columns for _, columns in problems]))
 
-    def _labels(self) -> Iterator[Any]:
-        for start in range(0, len(self.pairs), _SLICE):
-            rows = []
-            for pair in self.pairs[start : start + _SLICE]:
-                urls = [file and redact(file.url) for file in (pair.reference, pair.reconstruction, pair.mask)]
-                budget = pair.budget and pair.budget[1]
-                rows += [(*pair[:5], protocol.label, *urls, budget) for protocol in self._protocols]
-            yield tables.from_rows(rows, tables.PAIR_SCHEMA)
+    def _require_scales(self) -> None:
+        unscaled = next((pair for pair in self.pairs if pair.scale is None and not pair.problem), None)
+        try:
+            if unscaled:
+                require_scale(self._request.settings.protocols, self._request.measures)
+        except RequestError as error:
+            if unscaled and any(pair.scale for pair in self.pairs):
+                raise RequestError(f"{unscaled.identity.label} has no scale, but {error}") from None
+            raise
 
-    def _extras(self) -> dict[str, Any]:
-        """The manifests' own columns. They do not affect scores, so they are attached last."""
-        columns = {}
-        for name in dict.fromkeys(name for pair in self.pairs if pair.extras for name in pair.extras):
-            values = [(pair.extras or {}).get(name) for pair in self.pairs for _ in self._protocols]
-            try:
-                columns[name] = pa.array(values, None if any(value is not None for value in values) else pa.string())
-            except pa.ArrowException:
-                raise RequestError(f"the manifests give the column {name!r} different types; make them agree") from None
-        return columns
+    def restore(self, recorded: pa.Table) -> None:
+        """Take in earlier results. Failures are left out, so that they are tried again."""
+        if not self._request.prune:
+            self._vanished = vanished_rows(recorded, self.labels)
+        good = recorded.filter(equals(recorded, "status", "ok") & present(recorded, "measures"))
+        done = self._measures_of(good)
+        self._earlier = good = with_column(good, "measures", self._as_fingerprints(done))
+        found = np.where(self._failed, -1, find_rows(self.labels, good, ("key",)))
+
+        lacking = np.flatnonzero((found < 0) & ~self._failed)
+        # A result is held if a later row of its pair has no score.
+        latest = find_rows(good, recorded, IDENTITY) if len(lacking) else np.zeros(0, int)
+        held = np.flatnonzero(~equals(recorded, "status", "ok")[latest])
+        if len(held):
+            pairs = [self.pairs[row // self._protocols] for row in lacking]
+            returned = returned_results(self.labels, lacking, pairs, good.take(held))
+            found[lacking] = np.where(returned >= 0, held[returned], -1)
+
+        rows = np.flatnonzero(found >= 0)
+        results = conform(good, self._result_schema).take(found[rows])
+        paths = distinct(results, "map") if self._request.worst != 0 else []
+        whole = pa.array(maps.whole_maps(self._request.run, paths), pa.string())
+        self._add(rows, _with_maps(results, np.asarray(pc.is_in(results["map"], whole))))
+
+    def _measures_of(self, results: pa.Table) -> Array:
+        """For each result, which of the request's measures it has."""
+        done = np.zeros((len(results), len(self._fingerprints)), bool)
+        for text in distinct(results, "measures"):
+            done[equals(results, "measures", text)] = [one in text.split() for one in self._fingerprints]
+        return done
+
+    def _as_fingerprints(self, done: Array) -> "pa.StringArray":
+        packed = np.ascontiguousarray(done).view(f"V{done.shape[1]}")[:, 0]
+        _, firsts, kinds = np.unique(packed, return_index=True, return_inverse=True)
+        texts = [" ".join(np.compress(done[first], self._fingerprints)) or None for first in firsts]
+        return pa.array(texts, pa.string()).take(kinds)
+
+    def _as_table(self, results: Sequence[Mapping[str, object]]) -> pa.Table:
+        records = pa.array([{"status": "ok", "flags": (), **one} for one in results], pa.struct(self._result_schema))
+        return pa.Table.from_struct_array(records)  # type: ignore[arg-type]  # the stubs lose the array's kind
+
+    def _add(self, rows: Array, results: pa.Table) -> None:
+        self._place[rows] = np.arange(len(rows)) + sum(map(len, self._results))
+        self._failed[rows] = ~equals(results, "status", "ok")
+        self._done[rows] = self._measures_of(results)
+        self._ssim[rows], self._mapped[rows] = numbers(results, "ssim"), present(results, "map")
+        self._results.append(results)
+
+    def accept(self, results: Sequence[Result]) -> pa.Table:
+        """Take in workers' results, each added to what its row already had. Return the whole rows, to be recorded."""
+        rows = np.array([result.item * self._protocols + result.protocol for result in results])
+        failed = np.array([result.error is not None for result in results])
+        columns = [
+            result.columns if result.error is None else {"status": "error", "error": storable(result.error)}
+            for result in results
+        ]
+        partial = np.flatnonzero(~failed & (self._place[rows] >= 0))
+        if len(partial):
+            before = pa.concat_tables(self._results).take(self._place[rows[partial]]).to_pylist()
+            for index, earlier in zip(partial, before, strict=True):
+                columns[index] = {**earlier, **columns[index]}
+        # Whatever a row lacked was asked for at once, so a row that did not fail has every measure.
+        done = np.repeat(~failed[:, None], len(self._fingerprints), axis=1)
+        table = with_column(self._as_table(columns), "measures", self._as_fingerprints(done))
+        self._add(rows, table)
+        return self._labelled(table, self.labels.take(rows))
+
+    def _labelled(self, results: pa.Table, labels: pa.Table) -> pa.Table:
+        return pa.table(
+            [(labels if name in LABELS else results)[name] for name in self.schema.names], schema=self.schema
+        )
+
+    def _wanted_maps(self) -> Array:
+        """The rows whose maps the run should keep, among those scored so far."""
+        worst = self._request.worst
+        wanted: Array = ~np.isnan(self._ssim)
+        if worst is not None:
+            by_protocol = self._ssim.reshape(-1, self._protocols)
+            wanted &= by_protocol.argsort(axis=0, kind="stable").argsort(axis=0).ravel() < worst
+        return wanted
+
+    def to_do(self) -> list[Item]:
+        """The rows that lack a measure or a wanted map. The worst are known only once every row has a result."""
+        lacking = ~self._done & ~self._failed[:, None]
+        if self._request.worst is None:
+            with_map = lacking[:, 0] | (self._wanted_maps() & ~self._mapped)
+        else:
+            with_map = self._wanted_maps() & ~self._mapped & (not lacking.any())
+        lacking[:, 0] |= with_map
+        rows = np.flatnonzero(lacking.any(axis=1))
+        choices: dict[bytes, tuple[int, ...]] = {}
+        wanted: dict[int, list[RowRequest]] = {}
+        keys, lacks = (
+            self.labels["key"].take(rows).to_pylist(),
+            lacking[rows].view(f"V{lacking.shape[1]}")[:, 0].tolist(),
+        )
+        for row, key, lack, drawn in zip(rows.tolist(), keys, lacks, with_map[rows].tolist(), strict=True):
+            if lack not in choices:
+                choices[lack] = tuple(np.flatnonzero(lacking[row]).tolist())
+            number, protocol = divmod(row, self._protocols)
+            wanted.setdefault(number, []).append(RowRequest(str(key), protocol, choices[lack], drawn))
+        return [
+            Item(number, self.pairs[number], tuple(requests), weigh(self.pairs[number]))
+            for number, requests in wanted.items()
+        ]
+
+    @property
+    def vanished(self) -> int:
+        """How many rows the run had whose pairs can no longer be found."""
+        return len(self._vanished)
+
+    def table(self) -> pa.Table:
+        """The whole score table, in order of identity."""
+        results = _with_maps(pa.concat_tables(self._results).take(self._place), self._wanted_maps())
+        table = self._labelled(results, self.labels)
+        for field in self._extras.schema:
+            table = table.append_column(field, self._extras[field.name])
+        table = pa.concat_tables([table, conform(self._vanished, table.schema)])
+        return table.sort_by([(name, "ascending") for name in IDENTITY])
+
+    def held(self, table: pa.Table) -> pa.Table:
+        """The good results to keep aside, because their pairs have no score in ``table`` just now."""
+        held = results_to_hold(self._earlier.slice(0, 0) if self._request.prune else self._earlier, table)
+        return _with_maps(held, np.full(len(held), self._request.worst != 0))
+
+
+def _with_maps(rows: pa.Table, kept: Array) -> pa.Table:
+    return with_column(rows, "map", pc.if_else(pa.array(kept, pa.bool_()), rows["map"], pa.scalar(None, pa.string())))

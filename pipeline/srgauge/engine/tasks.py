@@ -1,16 +1,19 @@
 """The two kinds of task, as plain functions. Workers read their own inputs and write their own maps."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 
-from srgauge.core.errors import PairError, StorageError, redact
-from srgauge.core.geometry import Window
-from srgauge.engine.scoring import Scorer, finish, tiles_of
-from srgauge.engine.work import Context, Item, Outcome, Plan, Share
-from srgauge.runs.results import Result
+from srgauge.core.errors import Interrupted, PairError, StorageError, redact
+from srgauge.core.geometry import Region
+from srgauge.engine.finishing import after_survey, finish, require_unchanged, tiles_of
+from srgauge.engine.scoring import Scorer
+from srgauge.engine.work import Context, Item, Outcome, Plan, Result, TileTotals
+from srgauge.runs import keys
+from srgauge.runs.folder import flush_products
+from srgauge.runs.lease import this_machine
+from srgauge.storage import files
 
-# Freeing one large block teaches glibc to keep blocks of that size. Otherwise it returns each image's
-# buffers to the system, and faulting them in again takes a tenth of a pair's time.
-bytes(31 << 20)
+_FLUSH_EVERY = 0.5
 
 
 def score_batch(context: Context, items: Sequence[Item], may_split: bool = True) -> Iterator[Outcome]:
@@ -18,39 +21,67 @@ def score_batch(context: Context, items: Sequence[Item], may_split: bool = True)
     scorer = Scorer(context)
 
     def score(item: Item) -> list[Result] | Plan:
-        images = scorer.open(item.pair)
-        plan = scorer.plan(item, images)
-        tiles = tiles_of(plan)
-        if may_split and tiles and plan.tiling.separable:
+        readers = scorer.open(item.pair)
+        plan = scorer.plan(item, readers)
+        if may_split and plan.tiling.separable and tiles_of(plan):
             return plan
-        return finish(plan, [scorer.score_tile(plan, images, tile) for tile in tiles])
+        if plan.is_survey:
+            plan = after_survey(plan, [scorer.score_tile(plan, readers, tile) for tile in tiles_of(plan)])
+        tiles = [scorer.score_tile(plan, readers, tile) for tile in tiles_of(plan)]
+        if any(header.piecewise for header in plan.headers):
+            require_unchanged(item.pair, listed_here=context.machine == this_machine())
+        return finish(context, plan, tiles, keys.bytes_digest([reader.digest for reader in readers if reader]))
 
-    for item in items:
-        yield _guarded(item, score)
+    return _outcomes(context, scorer, items, score)
 
 
-def score_tile(context: Context, plan: Plan, tile: Window) -> Iterator[Outcome]:
+def score_tile(context: Context, plan: Plan, tile: Region) -> Iterator[Outcome]:
     """Score one tile of a pair that was handed back."""
     scorer = Scorer(context)
 
-    def score(item: Item) -> Share:
-        images = scorer.open(item.pair)
-        if tuple(image.facts for image in images if image) != plan.images:
+    def score(item: Item) -> TileTotals:
+        readers = scorer.open(item.pair)
+        if tuple(reader.header for reader in readers if reader) != plan.headers:
             raise PairError(f"the files of {item.pair.name} changed while they were being scored; run again")
-        return scorer.score_tile(plan, images, tile)
+        return scorer.score_tile(plan, readers, tile)
 
-    yield _guarded(plan.item, score)
+    return _outcomes(context, scorer, [plan.item], score)
 
 
-def _guarded(item: Item, score: Callable[[Item], list[Result] | Plan | Share]) -> Outcome:
+Score = Callable[[Item], list[Result] | Plan | TileTotals]
+
+
+def _outcomes(context: Context, scorer: Scorer, items: Sequence[Item], score: Score) -> Iterator[Outcome]:
+    """Maps must be on disk before their rows are recorded. The driver flushes its machine, and others their own."""
+    flushes = context.machine not in (None, this_machine()) and files.is_local(context.run)
+    waiting: list[Outcome] = []
+    due = time.monotonic() + _FLUSH_EVERY
+    for item in items:
+        waiting.append(_guarded(item, score))
+        if flushes and scorer.has_written:
+            if item is not items[-1] and time.monotonic() < due:
+                continue
+            _flush(context.run)
+            due = time.monotonic() + _FLUSH_EVERY
+        yield from waiting
+        waiting.clear()
+
+
+def _flush(run: str) -> None:
+    try:
+        flush_products(run)
+    except StorageError as error:
+        raise Interrupted(f"a worker {error}") from None
+
+
+def _guarded(item: Item, score: Score) -> Outcome:
     try:
         return Outcome(item.number, score(item))
     except PairError as error:
         return Outcome(item.number, item.failed(str(error)))
     except StorageError as error:
-        return Outcome(
-            item.number, item.failed(f"{error}; check it and run again"), error.url if error.barred else None
-        )
+        failed = item.failed(f"{error}; check it and run again")
+        return Outcome(item.number, failed, inaccessible=error.url if error.inaccessible else None)
     except MemoryError:
         message = (
             f"{item.pair.reference.url} needs more memory than a worker has; use fewer --workers or a smaller --tile"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from srgauge.core.geometry import block_shape
-from srgauge.images.reader import Facts
+from srgauge.images.reader import Header
 from srgauge.runs.digests import GRID
 
 _TILE_SIDE = 4096
@@ -16,7 +16,7 @@ _CHUNK_SIDE = 1024
 class Tiling(NamedTuple):
     """Tiles lie on the reference's grid. ``chunk`` divides ``tile``, or is None if there is one tile.
 
-    ``separable`` says that every file can be read by window, so that tiles can go to different workers.
+    ``separable`` says that every file can be read by region, so that tiles can go to different workers.
     """
 
     tile: tuple[int, int]
@@ -34,11 +34,11 @@ def _round_up(length: float, step: int) -> int:
     return max(math.ceil(length / step), 1) * step
 
 
-def choose_tiling(images: Sequence[Facts], side: int | None) -> Tiling:
+def choose_tiling(images: Sequence[Header], side: int | None) -> Tiling:
     """The tiling of a reference, its reconstruction and perhaps a mask. ``side`` is the user's choice."""
     height, width = images[0].layout[:2]
-    grains = [image.grain for image in images if image.grain]
-    if not side and not grains:
+    piece_shapes = [image.piece_shape for image in images if image.piece_shape]
+    if not side and not piece_shapes:
         return Tiling((height, width), None, False)
     if side:
         rows = columns = _round_up(side, GRID)
@@ -48,7 +48,7 @@ def choose_tiling(images: Sequence[Facts], side: int | None) -> Tiling:
             return Tiling((height, width), None, False)
         # A tile is no smaller than the pieces that a file stores, or neighbours would each decode them.
         # For strips that makes it a band across the image.
-        tall, wide = (max(lengths) for lengths in zip(*grains, strict=True))
+        tall, wide = (max(lengths) for lengths in zip(*piece_shapes, strict=True))
         if tall >= height and wide >= width:  # rows on one side and columns on the other: nothing suits both
             tall = wide = 1
         columns = max(wide, min(math.isqrt(pixels), pixels // tall), pixels // height)
@@ -58,4 +58,4 @@ def choose_tiling(images: Sequence[Facts], side: int | None) -> Tiling:
         return Tiling((height, width), None, False)
     chunk_rows = math.gcd(rows, _CHUNK_SIDE)
     chunk_columns = math.gcd(columns, _CHUNK_SIDE) if columns < width else _CHUNK_SIDE**2 // chunk_rows
-    return Tiling((rows, columns), (chunk_rows, chunk_columns), len(grains) == len(images))
+    return Tiling((rows, columns), (chunk_rows, chunk_columns), len(piece_shapes) == len(images))

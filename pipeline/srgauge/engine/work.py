@@ -1,34 +1,52 @@
 """The small records that pass between the driver and the workers."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import xxhash
-
-from srgauge.core.errors import redact
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.tiles import Tiling
-from srgauge.images.reader import Facts
+from srgauge.images.reader import Header
 from srgauge.metrics.comparison import Comparison
-from srgauge.metrics.protocols import Protocol
+from srgauge.metrics.measure import Measure
 from srgauge.metrics.totals import Totals
-from srgauge.runs.results import Result, Settings
+from srgauge.runs.settings import Settings
 
 
 class Context(NamedTuple):
-    """What is the same for every task of a command."""
+    """What is the same for every task of a command. The first measure is PSNR and SSIM.
+
+    ``machine`` is the driver's, which flushes its own disks.
+    """
 
     settings: Settings
+    measures: tuple[Measure, ...]
     run: str
     scratch: str
     tile: int | None = None
+    machine: str | None = None
 
 
-class Wanted(NamedTuple):
-    """One row to produce: its protocol's place in the settings, its key, and whether to store its map."""
+class RowRequest(NamedTuple):
+    """What one row lacks. ``protocol`` and ``measures`` are places in the context."""
 
-    protocol: int
     key: str
+    protocol: int
+    measures: tuple[int, ...]
     with_map: bool
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether PSNR and SSIM are asked for, and with them every column that describes the pair."""
+        return self.measures[0] == 0
+
+
+class Result(NamedTuple):
+    """The columns that were asked of the row of one item and protocol, or the reason for none."""
+
+    item: int
+    protocol: int
+    columns: Mapping[str, object]
+    error: str | None = None
 
 
 class Item(NamedTuple):
@@ -36,56 +54,46 @@ class Item(NamedTuple):
 
     number: int
     pair: Pair
-    wanted: tuple[Wanted, ...]
+    rows: tuple[RowRequest, ...]
     weight: int = 0
 
     def failed(self, error: str) -> list[Result]:
-        return [Result(wanted.key, "error", error) for wanted in self.wanted]
+        return [Result(self.number, row.protocol, {}, error) for row in self.rows]
 
 
 class Plan(NamedTuple):
     """An item whose headers have been read. Each wanted row has a comparison, or the reason for none."""
 
     item: Item
-    images: tuple[Facts, ...]
+    headers: tuple[Header, ...]
     comparisons: tuple[Comparison | str, ...]
     tiling: Tiling
 
+    @property
+    def is_survey(self) -> bool:
+        """Whether this pass over the tiles only finds the reference's maximum."""
+        return any(isinstance(one, Comparison) and one.needs_maximum for one in self.comparisons)
 
-class Share(NamedTuple):
-    """What one tile adds: totals or an error for each wanted row, and its part of two hashes."""
+
+class TileTotals(NamedTuple):
+    """What one tile adds: totals or an error for each wanted row, and its part of two pixel hashes."""
 
     totals: tuple[Totals | str, ...]
-    reference: int
-    mask: int
+    reference_hash: int
+    mask_hash: int
 
 
 class Outcome(NamedTuple):
     """A task's answer about one item. A ``Plan`` asks for the item to be split into tiles.
 
-    ``barred`` is a file that the worker could not find or was not allowed to read.
+    ``inaccessible`` is a file that the worker could not find or was not allowed to read.
     """
 
     number: int
-    answer: list[Result] | Plan | Share
-    barred: str | None = None
+    answer: list[Result] | Plan | TileTotals
+    inaccessible: str | None = None
 
 
 def weigh(pair: Pair) -> int:
     """A guess at a pair's work, in bytes to decode."""
-    work = pair.reference.size + (pair.reconstruction.size if pair.reconstruction else 0) + 30_000
-    return 50 * work if pair.budget else work
-
-
-def settings_digest(settings: Settings, protocol: Protocol) -> str:
-    """Stands for all that decides the scores under one protocol."""
-    record = settings.to_json()
-    record["protocols"] = record["protocols"][protocol.label]
-    return xxhash.xxh3_128_hexdigest(repr(record).encode())
-
-
-def row_keys(pair: Pair, digests: list[str]) -> list[str]:
-    """A key for each protocol's row. It changes with the row's identity, its settings or its files."""
-    inputs = (pair.reference, pair.mask) if pair.budget else (pair.reference, pair.reconstruction, pair.mask)
-    text = repr((pair[:5], [file and (redact(file.url), file.state) for file in inputs]))
-    return [xxhash.xxh3_128_hexdigest((digest + text).encode()) for digest in digests]
+    return pair.reference.weight + (pair.reconstruction.weight if pair.reconstruction else 0) + 30_000

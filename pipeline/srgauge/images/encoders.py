@@ -1,16 +1,21 @@
-"""Encode an image as close under a size budget as a codec can get."""
+"""A reference, encoded as close under a size budget as a codec can get, as an image source."""
 
-from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from srgauge.core.errors import PairError
+import xxhash
+
+from srgauge.core.errors import PairError, redact
 from srgauge.core.layout import Array
-from srgauge.images.reader import Reader
+from srgauge.images.reader import Header, Reader
+from srgauge.images.sources import ImageSource, Opener
+from srgauge.storage import files
+from srgauge.storage.files import File
 
 NEAR = 0.9
 """A file that is within its budget and uses this share of it counts as having that size."""
 
-_CODECS: dict[str, tuple[str, int, dict[str, Any]]] = {
+_CODECS: dict[str, tuple[str, int, dict[str, object]]] = {
     "jpeg444": ("jpg", 65500, {"format": "JPEG", "subsampling": "4:4:4", "optimize": True}),
     "jpeg420": ("jpg", 65500, {"format": "JPEG", "subsampling": "4:2:0", "optimize": True}),
     "webp": ("webp", 16383, {"format": "WEBP", "method": 4}),
@@ -18,44 +23,87 @@ _CODECS: dict[str, tuple[str, int, dict[str, Any]]] = {
 }
 
 
-def encode(pixels: Array, extension: str, **settings: Any) -> bytes:
+def encode(pixels: Array, extension: str, **settings: object) -> bytes:
     """An 8-bit image as the bytes of a file."""
     import imageio.v3 as iio
 
-    return bytes(iio.imwrite("<bytes>", pixels, extension=extension, plugin="pillow", **settings))
+    return bytes(iio.imwrite("<bytes>", pixels, extension=extension, plugin="pillow", **settings))  # type: ignore[call-overload]
 
 
-def extension(codec: str) -> str:
-    return _CODECS[codec][0]
+# The files that have been tried for each open reference, by codec and quality. Budgets share them.
+_trials: "WeakKeyDictionary[Reader, dict[tuple[str, int], bytes]]" = WeakKeyDictionary()
 
 
-class Encoder:
-    """Encodes one reference. Budgets share the trials that have been made for a codec."""
+class Encoding(NamedTuple):
+    """The file of highest quality within ``budget`` bits per pixel or, if none is, the one of lowest quality.
 
-    def __init__(self, reference: Reader) -> None:
-        self._reference = reference
-        self._trial = lru_cache(maxsize=64)(self._encode)
+    It is kept at ``url``, in the run, under a name that stands for the reference's state, the codec and the budget.
+    """
 
-    def under(self, codec: str, bpp: float) -> bytes:
-        """The file of highest quality within the budget or, if none is, the one of lowest quality."""
-        layout, url = self._reference.layout, self._reference.file.url
-        if layout.dtype != "uint8" or layout.channels not in (1, 3):
-            raise PairError(f"{url} is not 8-bit grey or RGB, which these codecs need; convert it first")
-        if max(layout.height, layout.width) > _CODECS[codec][1]:
-            raise PairError(f"{url} is longer than the {_CODECS[codec][1]} pixels that {codec} holds; crop it")
-        budget, low, high = bpp * layout.height * layout.width / 8, 0, 100
+    url: str
+    codec: str
+    budget: float
+    weight: int = 0
+
+    @classmethod
+    def of(cls, reference: ImageSource, codec: str, budget: float, folder: str) -> "Encoding":
+        parts = redact(reference.url), reference.state, codec, repr(budget)
+        name = xxhash.xxh3_128_hexdigest("\0".join(parts).encode(errors="surrogatepass"))
+        return cls(files.join(folder, f"{name}.{_CODECS[codec][0]}"), codec, budget, weight=50 * reference.weight)
+
+    @property
+    def state(self) -> str:
+        return ""
+
+    @property
+    def versioned(self) -> bool:
+        return True
+
+    @property
+    def modified(self) -> None:
+        return None
+
+    @property
+    def derived(self) -> bool:
+        return True
+
+    def open(self, opener: Opener) -> Reader:
+        reference = opener.reference()
+        if files.find(self.url) is None:
+            opener.store(self.url, self._search(reference))
+        return opener.decode(File(self.url), grey=reference.layout.channels == 1)  # WebP has no grey of its own
+
+    def flags(self, header: Header) -> tuple[str, ...]:
+        return () if NEAR * self.budget <= header.bpp <= self.budget else ("off_budget",)
+
+    def again(self) -> "Encoding":
+        return self
+
+    def _search(self, reference: Reader) -> bytes:
+        layout, (suffix, longest, settings) = reference.layout, _CODECS[self.codec]
+        if max(layout.height, layout.width) > longest:
+            raise PairError(
+                f"{reference.file.url} is longer than the {longest} pixels that {self.codec} holds; crop it"
+            )
+        pixels, tried = _plain_pixels(reference), _trials.setdefault(reference, {})
+
+        def trial(quality: int) -> bytes:
+            if (self.codec, quality) not in tried:
+                tried[self.codec, quality] = encode(pixels, f".{suffix}", quality=quality, **settings)
+            return tried[self.codec, quality]
+
+        allowed, low, high = self.budget * layout.height * layout.width / 8, 0, 100
         while low < high:
             middle = (low + high + 1) // 2
-            low, high = (middle, high) if len(self._trial(codec, middle)) <= budget else (low, middle - 1)
-        return self._trial(codec, low)
+            low, high = (middle, high) if len(trial(middle)) <= allowed else (low, middle - 1)
+        return trial(low)
 
-    def _encode(self, codec: str, quality: int) -> bytes:
-        suffix, _, settings = _CODECS[codec]
-        return encode(self._pixels(), f".{suffix}", quality=quality, **settings)
 
-    def _pixels(self) -> Array:
-        layout = self._reference.layout
-        pixels = self._reference.read(layout.bounds)
-        if layout.alpha and pixels[:, :, -1].min() < layout.opaque:
-            raise PairError(f"{self._reference.file.url} is partly transparent, which JPEG cannot hold; flatten it")
-        return pixels[:, :, 0] if layout.channels == 1 else pixels[:, :, :3]
+def _plain_pixels(reference: Reader) -> Array:
+    layout, url = reference.layout, reference.file.url
+    if layout.dtype != "uint8" or layout.channels not in (1, 3):
+        raise PairError(f"{url} is not 8-bit grey or RGB, which these codecs need; convert it first")
+    pixels = reference.read(layout.bounds)
+    if layout.alpha and pixels[:, :, -1].min() < layout.opaque:
+        raise PairError(f"{url} is partly transparent, which JPEG cannot hold; flatten it")
+    return pixels[:, :, 0] if layout.channels == 1 else pixels[:, :, :3]

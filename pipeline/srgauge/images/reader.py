@@ -1,4 +1,4 @@
-"""Open an image file by its contents, and read it by window."""
+"""Open an image file by its contents, and read it by region."""
 
 import logging
 from collections.abc import Callable
@@ -6,8 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from srgauge.core.errors import PairError, StorageError
-from srgauge.core.geometry import Window
-from srgauge.core.layout import Array, Held, Layout
+from srgauge.core.geometry import Region
+from srgauge.core.layout import Array, InMemory, Layout
 from srgauge.images.formats import catalogue
 from srgauge.images.formats.image import Blob, Directions, Image, require_holdable, unsupported
 from srgauge.storage.files import File
@@ -17,7 +17,7 @@ for _library in ("imagecodecs", "tifffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-class Facts(NamedTuple):
+class Header(NamedTuple):
     """What a file's header says, in a form that can pass between processes.
 
     ``piecewise`` says that one reader fetches it in several requests, between which it could change.
@@ -28,7 +28,7 @@ class Facts(NamedTuple):
     lossy: bool
     subsampling: str | None
     size: int
-    grain: tuple[int, int] | None
+    piece_shape: tuple[int, int] | None
     orientation: int
     piecewise: bool = False
 
@@ -38,7 +38,7 @@ class Facts(NamedTuple):
 
 
 class Reader:
-    """One open image. It keeps the last window that it fetched, so nothing is decoded twice."""
+    """One open image. It keeps the last region that it fetched, so nothing is decoded twice."""
 
     def __init__(
         self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False
@@ -52,30 +52,30 @@ class Reader:
             self._image = image = _grey(image) if grey and image.layout.channels == 3 else image
         except Exception as error:
             raise self._explain(error) from None
-        self.layout = image.layout
-        self.facts = Facts(
+        self.layout, self._blob = image.layout, blob
+        self.header = Header(
             layout=image.layout,
             codec=image.codec,
             lossy=image.lossy,
             subsampling=image.subsampling,
             size=blob.size if blob else file.size,
-            grain=image.grain,
+            piece_shape=image.piece_shape,
             orientation=image.orientation,
             piecewise=blob is None or blob.piecewise,
         )
-        self._held: Held | None = None
-        self._find_validity: Callable[[], Array | None] | None = None  # until the held window's is asked for
+        self._held: InMemory | None = None
+        self._find_validity: Callable[[], Array | None] | None = None  # until the held region's is asked for
         self._validity: Array | None = None
 
-    def read(self, window: Window) -> Array:
-        """A window as ``(y, x, channel)``, with alpha last if there is any."""
-        return self._hold(window).read(window)
+    def read(self, region: Region) -> Array:
+        """A region as ``(y, x, channel)``, with alpha last if there is any."""
+        return self._hold(region).read(region)
 
-    def valid(self, window: Window) -> Array | None:
+    def valid(self, region: Region) -> Array | None:
         """Boolean ``(y, x)``, false where the file declares that it has no data. None if it has data throughout."""
         if self._image.valid is None:
             return None
-        held = self._hold(window)
+        held = self._hold(region)
         if self._find_validity:
             try:
                 self._validity, self._find_validity = self._find_validity(), None
@@ -83,8 +83,13 @@ class Reader:
                 raise self._explain(error) from None
         if self._validity is None:
             return None
-        valid = self._validity[window.within(held.window)]
+        valid = self._validity[region.within(held.region)]
         return None if valid.all() else valid
+
+    @property
+    def digest(self) -> bytes | None:
+        """The XXH3-128 of the file's bytes, if they have been fetched whole."""
+        return self._blob.digest if self._blob else None
 
     def require_same_meaning(self, other: "Reader") -> None:
         """Refuse a pair whose files declare different units for their samples, or axes that run opposite ways."""
@@ -114,11 +119,11 @@ class Reader:
         except Exception as error:
             raise self._explain(error) from None
 
-    def _hold(self, window: Window) -> Held:
+    def _hold(self, region: Region) -> InMemory:
         image, layout = self._image, self.layout
-        if self._held is None or (image.grain and window.clip(self._held.window) != window):
+        if self._held is None or (image.piece_shape and region.clip(self._held.region) != region):
             self._held = self._validity = self._find_validity = None  # free the old pixels before fetching new ones
-            fetched = window if image.grain else layout.bounds
+            fetched = region if image.piece_shape else layout.bounds
             try:
                 stored = image.read(fetched)
                 pixels = image.convert(stored) if image.convert else stored
@@ -126,7 +131,7 @@ class Reader:
                     raise ValueError(f"its header does not describe its pixels, of shape {pixels.shape}")
             except Exception as error:
                 raise self._explain(error) from None
-            self._held = Held(layout, fetched, pixels)
+            self._held = InMemory(layout, fetched, pixels)
             if image.valid:
                 self._find_validity = partial(image.valid, fetched, stored)
         return self._held
@@ -153,14 +158,14 @@ def _upright(image: Image) -> Image:
     def transposed(array: Array) -> Array:
         return array.swapaxes(0, 1) if code > 4 else array
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         return transposed(image.read(stored.bounds))[flips]
 
-    def valid(window: Window, samples: Array) -> Array | None:
+    def valid(region: Region, samples: Array) -> Array | None:
         found = image.valid(stored.bounds, transposed(samples[flips])) if image.valid else None
         return None if found is None else transposed(found)[flips]
 
-    return image._replace(layout=layout, read=read, valid=valid, grain=None, orientation=1, directions=None)
+    return image._replace(layout=layout, read=read, valid=valid, piece_shape=None, orientation=1, directions=None)
 
 
 def _grey(image: Image) -> Image:

@@ -1,1 +1,1 @@
-"""Arrays in, numbers out: protocols, colour, the fused kernel and its mergeable totals."""
+"""Arrays in, numbers out: protocols, the rules for pixels, the kernel, and the measures."""

@@ -1,62 +1,104 @@
-"""Score one block of a pair: read it with its halo, apply the pixel rules, and call the kernel."""
+"""Read one block of a pair with its halo, and apply the pixel rules to it."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout, Pixels
-from srgauge.metrics.comparison import Comparison
-from srgauge.metrics.kernel.launch import Block, run_kernel
-from srgauge.metrics.ranges import Extent
-from srgauge.metrics.totals import Totals
+from srgauge.metrics.color import Plane
+from srgauge.metrics.comparison import Comparison, Origin
+from srgauge.metrics.ranges import depth_is_in_doubt
+from srgauge.metrics.survey import Extent, Survey
+from srgauge.metrics.transparency import flatten, is_padded, split_alpha
 
-_UNSURVEYED = Extent()
+_UNSURVEYED = Extent(), Extent()
 
 
-def score_block(
-    comparison: Comparison,
-    reference: Pixels,
-    reconstruction: Pixels,
-    mask: Pixels | None,
-    core: Window,
-    maps: Array | None = None,
-    *,
-    coarse: bool = False,
-    with_ssim: bool = True,
-) -> Totals:
-    """The totals of ``core``, a window of the compared images. A whole image is the case of one block.
+class Images(NamedTuple):
+    """A pair's pixels. The mask has the reference's size or the compared one."""
 
-    ``maps`` is float32 ``(1 or 4, y, x)`` with its first pixel at the core's, and at least the core's size.
-    It receives SSIM, then the three components, and NaN wherever nothing is scored. ``coarse`` rounds
-    it to multiples of 2**-14, which compress well. The mask has the reference's size or the compared one.
+    reference: Pixels
+    reconstruction: Pixels
+    mask: Pixels | None = None
+
+
+class Block(NamedTuple):
+    """Part of a pair, ready to be measured. Both sides are ``(y, x, channel)``, and cover ``region``.
+
+    A measure adds up ``core``, which is what the crop leaves of the block; the rest is its halo. Black is 0
+    on each side, and white is that side's range. ``kept`` is false where a pixel is left out, and the values
+    there may be anything, NaN included. ``near`` says that the values keep near their ranges; if the
+    reference's do not, ``offset`` is its least, as a share of its range. ``sums`` is for passes that measures share.
     """
-    window = core.grow(comparison.halo).clip(comparison.bounds)
-    (x_layout, y_layout), (x_origin, y_origin) = comparison.layouts, comparison.origins
-    x, y = (
-        _native(reference.read(window.move(*x_origin))),
-        _native(reconstruction.read(window.move(*y_origin))),
-    )
-    x_range, y_range, _ = comparison.ranges
-    flags = set()
 
-    x, x_alpha = _split_alpha(x, x_layout)
-    y, y_alpha = _split_alpha(y, y_layout)
-    kept = None if mask is None else _read_mask(mask, window, comparison)
-    extents = _UNSURVEYED, _UNSURVEYED
-    if comparison.survey:
-        kept, extents = _survey(x, y, kept)
-    if kept is not None:
-        flags.add("masked")
+    region: Region
+    core: Region
+    reference: Array
+    reconstruction: Array
+    kept: Array | None
+    reference_range: float
+    reconstruction_range: float
+    near: bool
+    offset: float
+    survey: Survey
+    sums: dict[Plane, tuple[float, ...]]
+
+    def cut(self, region: Region) -> tuple[Array, Array, Array | None]:
+        """Views of the reference, the reconstruction and ``kept``."""
+        index = region.within(self.region)
+        return self.reference[index], self.reconstruction[index], None if self.kept is None else self.kept[index]
+
+
+def read_block(comparison: Comparison, images: Images, core: Region, halo: int) -> Block:
+    """``core`` is a region of the compared images. A whole image is the case of one block."""
+    region = core.grow(halo).clip(comparison.bounds)
+    (x_layout, y_layout), (x_origin, y_origin) = comparison.layouts, comparison.origins
+    (x_range, x_black), (y_range, y_black), _ = comparison.ranges
+    transparency, x_region = comparison.handling.transparency, region.move(*x_origin)
+    x, x_alpha = split_alpha(_native(images.reference.read(x_region)), x_layout)
+    y, y_alpha = split_alpha(_native(images.reconstruction.read(region.move(*y_origin))), y_layout)
+
+    kept = images.reference.valid(x_region)  # what the reconstruction declares never hides a pixel
+    if images.mask is not None:
+        kept = _both(kept, mask_values(images.mask, region.move(*mask_origin(images.mask.layout, comparison))))
+    if transparency == "mask" and x_alpha is not None:
+        kept = _both(kept, x_alpha > 0)
+    extents = _UNSURVEYED
+    if comparison.needs_extents:
+        kept, extents = _extents(comparison, x, y, kept, core.within(region))
+    transparent = [
+        side
+        for side, alpha in (("reference", x_alpha), ("reconstruction", y_alpha))
+        if alpha is not None and (kept is None or (alpha[kept] < 1).any())
+    ]
+    padded = is_padded(x, x_layout) and is_padded(y, y_layout)
+    survey = Survey(*extents, masked=kept is not None, transparent=frozenset(transparent), padded=padded)
+
+    x_extent, y_extent = extents[0].less(x_black), extents[1].less(y_black)
+    inside = x_extent.inside(x_range)
+    near = inside and y_extent.magnitude <= 4 * y_range
+    if x_black:
+        x = np.subtract(x, x_black, dtype=np.float64)
+    if y_black:
+        y = np.subtract(y, y_black, dtype=np.float64)
     if comparison.protocol.quantize and y.dtype != np.uint8:
         y = np.rint(np.nan_to_num(y.astype(np.float64) / y_range).clip(0, 1) * 255).astype(np.uint8)
         y_range = 255
-    if x_alpha is not None or y_alpha is not None:
-        x, y = _over_grey(x, x_alpha, x_layout, x_range), _over_grey(y, y_alpha, y_layout, y_range)
-        flags.add("alpha")
-
-    block = Block(window, x, y, kept, x_range, y_range, extents)
-    sums = run_kernel(comparison, block, core, maps, coarse=coarse, with_ssim=with_ssim)
-    return Totals(*sums, *extents, frozenset(flags))
+    return Block(
+        region=region,
+        core=core.clip(comparison.area),
+        reference=flatten(x, x_alpha, x_layout, white=x_range, transparency=transparency),
+        reconstruction=flatten(y, y_alpha, y_layout, white=y_range, transparency=transparency),
+        kept=kept,
+        reference_range=x_range,
+        reconstruction_range=y_range,
+        near=near,
+        offset=0 if inside else x_extent.low / x_range,
+        survey=survey,
+        sums={},
+    )
 
 
 def _native(pixels: Array) -> Array:
@@ -68,62 +110,52 @@ def _native(pixels: Array) -> Array:
     return pixels.astype(np.float32 if pixels.dtype.itemsize <= 4 else np.float64)
 
 
-def _split_alpha(pixels: Array, layout: Layout) -> tuple[Array, Array | None]:
-    """The colour channels, and alpha unless it is opaque."""
-    if not layout.alpha:
-        return pixels, None
-    alpha = pixels[:, :, -1:]
-    return pixels[:, :, :-1], None if alpha.min() >= layout.opaque else alpha
+def _both(kept: Array | None, others: Array) -> Array:
+    return others if kept is None else kept & others
 
 
-def _over_grey(pixels: Array, alpha: Array | None, layout: Layout, peak: float) -> Array:
-    if alpha is None:
-        return pixels
-    cover = alpha.astype(np.float64) / layout.opaque
-    front = pixels if layout.alpha == "premultiplied" else pixels * cover
-    blended: Array = front + (1 - cover) * (peak / 2)
-    return blended
-
-
-def mask_values(pixels: Array, layout: Layout) -> Array:
-    """Boolean ``(y, x)``: where a mask keeps its pixel. Black, transparent and NaN leave it out."""
+def mask_values(mask: Pixels, region: Region) -> Array:
+    """Boolean ``(y, x)``: where a mask keeps its pixel. Black, transparent, NaN and nodata leave it out."""
+    pixels, layout = mask.read(region), mask.layout
     set_ = (pixels != 0) & (pixels == pixels) if pixels.dtype.kind == "f" else pixels != 0
     kept: Array = set_[:, :, 0]
     for channel in range(1, layout.channels):
         kept = kept | set_[:, :, channel]
-    return kept & set_[:, :, -1] if layout.alpha else kept
+    return _both(mask.valid(region), kept & set_[:, :, -1] if layout.alpha else kept)
 
 
-def _read_mask(mask: Pixels, window: Window, comparison: Comparison) -> Array:
+def mask_origin(mask: Layout, comparison: Comparison) -> Origin:
+    """Where the compared images start in the mask."""
     reference = comparison.layouts[0]
-    if mask.layout.bounds == reference.bounds:
-        window = window.move(*comparison.origins[0])
-    elif mask.layout.bounds != comparison.bounds:
+    if mask.bounds == reference.bounds:
+        return comparison.origins[0]
+    if mask.bounds != comparison.bounds:
         raise PairError(
-            f"the mask is {mask.layout.width} x {mask.layout.height} and the reference "
-            f"{reference.width} x {reference.height}; make the mask the reference's size"
+            f"the mask is {mask.width} x {mask.height} and the reference {reference.width} x {reference.height}; "
+            "make the mask the reference's size"
         )
-    return mask_values(mask.read(window), mask.layout)
+    return 0, 0
 
 
-def _survey(x: Array, y: Array, kept: Array | None) -> tuple[Array | None, tuple[Extent, Extent]]:
-    """The extent of each side's kept values, and the mask with the reference's NaN added to it."""
-    if kept is None:
-        extents = Extent.of(x), Extent.of(y)
-        if extents[0].finite and extents[1].finite:
-            return None, extents
-    if x.dtype.kind == "f" and np.isnan(x.min()):
-        present = ~np.isnan(x[:, :, 0])
-        for channel in range(1, x.shape[2]):
-            present &= ~np.isnan(x[:, :, channel])
-        kept = present if kept is None else kept & present
+def _extents(
+    comparison: Comparison, x: Array, y: Array, kept: Array | None, core: tuple[slice, slice]
+) -> tuple[Array | None, tuple[Extent, Extent]]:
+    """The mask with the reference's NaN added to it, and the extent of each side's kept values."""
+    extents = [Extent.of(x), Extent.of(y)] if kept is None else []
+    if not (extents and extents[0].finite) and x.dtype.kind == "f" and np.isnan(x.min()):
+        for channel in range(x.shape[2]):
+            kept = _both(kept, ~np.isnan(x[:, :, channel]))
     if kept is not None:
-        extents = Extent.of(_only(x, kept)), Extent.of(_only(y, kept))
+        extents = [Extent.of(_only(x, kept)), Extent.of(_only(y, kept))]
     if not extents[0].finite:
         raise PairError("the reference holds infinite values; store NaN where pixels should be left out")
     if not extents[1].finite:
         raise PairError("the reconstruction holds NaN or infinite values; check the model that made it")
-    return kept, extents
+    for side, pixels in enumerate((x, y)):
+        if depth_is_in_doubt(comparison.layouts[side], comparison.ranges):
+            # Only the core is counted, so that tiles do not count their halos twice.
+            extents[side] = extents[side].counting(pixels[core] if kept is None else _only(pixels[core], kept[core]))
+    return kept, (extents[0], extents[1])
 
 
 def _only(pixels: Array, kept: Array) -> Array:

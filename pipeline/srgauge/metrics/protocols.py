@@ -75,9 +75,10 @@ NAMED = {
 }
 
 
-def customise(name: str, options: Mapping[str, Any]) -> Protocol:
+def customise(name: str, options: Mapping[str, object]) -> Protocol:
     """The named protocol with checked options applied, under a label that shows what changed."""
-    base, given = NAMED[name], only(ProtocolOptions, options)
+    base = NAMED[name]
+    given: dict[str, Any] = dict(only(ProtocolOptions, options))  # each has the type of the field of its name
     for k, c in (("k1", "c1"), ("k2", "c2")):
         if k in given and c in given:
             raise RequestError(f"--{k} and --{c} set the same constant; give one of them")
@@ -111,13 +112,3 @@ def customise(name: str, options: Mapping[str, Any]) -> Protocol:
 
 def _plain(value: object) -> str:
     return str(value).lower().removesuffix(".0")
-
-
-def refuse_unused_scale(protocols: tuple[Protocol, ...], scale: int | None) -> None:
-    """A scale that changes nothing means that the user had another protocol in mind."""
-    if scale is not None and not any(protocol.trim for protocol in protocols):
-        labels = " or ".join(protocol.label for protocol in protocols)
-        raise RequestError(
-            f"--scale is not used by the {labels} protocol; "
-            "choose --protocol sr, sr-rounded or div2k, or use --crop to leave out a border"
-        )

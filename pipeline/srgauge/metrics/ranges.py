@@ -1,131 +1,164 @@
-"""The data range: chosen from sample types before scoring, and checked against the values afterwards.
+"""The data range: chosen before scoring, and checked against the values afterwards.
 
-A tile cannot see the whole image, so nothing that decides a score may depend on pixel values.
-The values can only refuse a pair or flag it.
+A tile cannot see the whole image, so the values can only refuse a pair or flag it. The one exception is a
+range that is the reference's maximum, which takes a pass of its own over all tiles first.
 """
 
-import math
 from typing import NamedTuple
 
-import numpy as np
-
 from srgauge.core.errors import PairError
-from srgauge.core.layout import Array, Layout
+from srgauge.core.layout import Layout
+from srgauge.core.quantities import DataRange
+from srgauge.metrics.survey import FAINT, NEAR_ONE, Extent, Survey
 
-_SLACK = 1e-6  # rounding can leave a float image this far outside its range
-_SHALLOW = 16384
 _OTHER_SCALE = 16
+_BRIGHT_SHARE = 1e-3
 
 
-class Extent(NamedTuple):
-    """The least and greatest values seen on one side and, for floats, enough to give their mean."""
+class Range(NamedTuple):
+    """One side's scale. ``black`` is subtracted from its values, and ``span`` is then white."""
 
-    low: float = math.inf
-    high: float = -math.inf
-    total: float = 0.0
-    samples: int = 0
-
-    @classmethod
-    def of(cls, values: Array) -> "Extent":
-        if not values.size:
-            return cls()
-        # A sample of rows is enough for the mean, which only tells one scale from another.
-        rows = values[::8]
-        with np.errstate(all="ignore"):
-            total = float(rows.sum(dtype=np.float64))
-        return cls(float(values.min()), float(values.max()), total, rows.size)
-
-    def merge(self, other: "Extent") -> "Extent":
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Extent(low, high, self.total + other.total, self.samples + other.samples)
-
-    @property
-    def finite(self) -> bool:
-        return not self.samples or math.isfinite(self.high - self.low)
-
-    def inside(self, peak: float) -> bool:
-        return self.low >= -_SLACK * peak and self.high <= (1 + _SLACK) * peak
-
-    def __str__(self) -> str:
-        return f"{self.low:g} to {self.high:g}"
+    span: float
+    black: float = 0.0
 
 
 class Ranges(NamedTuple):
-    """White minus black on each side, and whether the user gave it."""
+    """The scale of each side, and the range that the user gave, if any."""
 
-    reference: float
-    reconstruction: float
-    given: bool
+    reference: Range
+    reconstruction: Range
+    given: DataRange | None
 
 
-def choose_ranges(reference: Layout, reconstruction: Layout, data_range: float | None) -> Ranges:
-    """Each side's range. A given range applies to both, but not to 8-bit data that faces another type."""
+def choose_ranges(reference: Layout, reconstruction: Layout, given: DataRange | None, maximum: float) -> Ranges:
+    """A given range applies to both sides, but not to 8-bit data that faces another type.
 
-    def one(layout: Layout, other: Layout, side: str) -> float:
-        kind, size = layout.dtype.kind, layout.dtype.itemsize
-        if data_range and not (_is_uint(layout, 1) and not _is_uint(other, 1)):
-            return data_range
-        if kind == "i" or (kind == "u" and size > 2):
+    ``maximum`` is the reference's, in case the range is to be that.
+    """
+    if given and given.high is None:
+        return Ranges(Range(maximum), Range(maximum), given)
+
+    def one(layout: Layout, other: Layout, side: str) -> Range:
+        if given and given.high is not None and not (_is_uint(layout, 1) and not _is_uint(other, 1)):
+            return Range(given.high - (given.low or 0), given.low or 0)
+        if layout.dtype.kind == "i" or (layout.dtype.kind == "u" and layout.dtype.itemsize > 2 and not layout.peak):
             raise PairError(f"the {side} holds {layout.dtype.name}, which has no usual range; give --data-range")
-        return layout.opaque
+        return Range(layout.opaque)
 
-    sides = one(reference, reconstruction, "reference"), one(reconstruction, reference, "reconstruction")
-    return Ranges(*sides, data_range is not None)
+    ranges = Ranges(
+        one(reference, reconstruction, "reference"), one(reconstruction, reference, "reconstruction"), given
+    )
+    if _is_uint(reference, 1) and ranges.reference.span > 2 * 255:
+        raise PairError(
+            f"both images have 8 bits, which cannot span a range of {given}; leave out --data-range, "
+            "or give each pair its own in a manifest's data_range column"
+        )
+    return ranges
 
 
 def _is_uint(layout: Layout, size: int) -> bool:
     return layout.dtype.kind == "u" and layout.dtype.itemsize == size
 
 
-def needs_survey(reference: Layout, reconstruction: Layout, ranges: Ranges) -> bool:
+def depth_is_in_doubt(layout: Layout, ranges: Ranges) -> bool:
+    """Whether a side has 16-bit samples, and nothing says how many of the bits are used."""
+    return _is_uint(layout, 2) and layout.peak is None and ranges.given is None
+
+
+def needs_extents(reference: Layout, reconstruction: Layout, ranges: Ranges) -> bool:
     """Whether any values could make ``judge_ranges`` object."""
-    return ranges.given or not (_is_uint(reference, 1) and _is_uint(reconstruction, 1))
+    return ranges.given is not None or not (_is_uint(reference, 1) and _is_uint(reconstruction, 1))
 
 
-def judge_ranges(layouts: tuple[Layout, Layout], ranges: Ranges, reference: Extent, reconstruction: Extent) -> bool:
+def judge_ranges(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey, *, quantize: bool) -> bool:
     """Refuse values that contradict the ranges. Return whether the reconstruction overshoots."""
-    if not reference.samples:
+    if not survey.reference.samples:
         return False
-    found = f"the reference spans {reference} and the reconstruction {reconstruction}"
-    if not ranges.given:
-        if layouts[0].dtype.kind == "f" and not reference.inside(1):
-            raise PairError(f"{found}; a float reference outside 0 to 1 needs --data-range")
-        deep = [_is_uint(layout, 2) and layout.peak is None for layout in layouts]
-        levels = [reference.high / ranges.reference, reconstruction.high / ranges.reconstruction]
-        for side, high in enumerate((reference.high, reconstruction.high)):
-            other = levels[1 - side]
-            suspect = other * 65535 < _SHALLOW if all(deep) else other > 2 * levels[side]
-            if deep[side] and high < _SHALLOW and suspect:
-                raise PairError(
-                    f"{found}, which looks like 12- or 14-bit data in 16-bit samples and would score up to "
-                    "24 dB too well; give --data-range (4095, 16383, or 65535 if the images are just dark)"
-                )
-    if layouts[1].dtype.kind == "f" and _on_another_scale(ranges, reference, reconstruction):
-        raise PairError(
-            f"{found}, so they are on different scales; save the reconstruction on the reference's scale, "
+    reference = survey.reference.less(ranges.reference.black)
+    reconstruction = survey.reconstruction.less(ranges.reconstruction.black)
+    span, given = ranges.reference.span, ranges.given
+    objection = _against_given(layouts[0], span, survey) if given else _against_default(layouts, ranges, survey)
+    # Integers have the scale of their type, unless one range has been put on two different types.
+    free = layouts[1].dtype.kind == "f" or (
+        layouts[0].dtype != layouts[1].dtype and given is not None and given.high is None
+    )
+    if not objection and free and _on_another_scale(ranges, reference, reconstruction):
+        objection = (
+            "they are on different scales; save the reconstruction on the reference's scale, "
             "or give --data-range if the reference has 8 bits"
         )
-    if reference.inside(ranges.reference):
-        return not reconstruction.inside(ranges.reconstruction)
-    span = max(reference.high, reconstruction.high) - min(reference.low, reconstruction.low)
-    return span > (1 + _SLACK) * ranges.reference
+    if not objection and quantize and not reference.inside(span) and not (given and given.low is not None):
+        objection = (
+            f"--quantize would clip the reconstruction to 0 to {span:g}, which the reference does not keep to; "
+            "give both ends of the range, as --data-range LOW:HIGH"
+        )
+    if objection:
+        raise PairError(
+            f"the reference spans {survey.reference} and the reconstruction {survey.reconstruction}; {objection}"
+        )
+    if reference.inside(span):
+        return not reconstruction.inside(ranges.reconstruction.span)
+    both = reference.merge(reconstruction)
+    return not both.less(both.low).inside(span)
+
+
+def _against_default(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey) -> str | None:
+    reference, extents = survey.reference, (survey.reference, survey.reconstruction)
+    if layouts[0].dtype.kind == "f":
+        if not reference.inside(1):
+            return "a float reference outside 0 to 1 needs --data-range"
+        if 0 < reference.high < FAINT and not reference.whole_255ths:
+            return (
+                "against the usual range of 1 even a black image would score well; give --data-range "
+                "(reference for each reference's maximum, or 1 if the images are just dark)"
+            )
+    if layouts[0].peak and reference.high > layouts[0].peak:
+        return f"the reference declares that white is {layouts[0].peak:g}, which it exceeds; give --data-range"
+
+    # A few bright samples prove nothing: sensors have hot and saturated pixels.
+    shallow = [
+        depth_is_in_doubt(layout, ranges) and extent.bright < _BRIGHT_SHARE * extent.counted
+        for layout, extent in zip(layouts, extents, strict=True)
+    ]
+    if all(depth_is_in_doubt(layout, ranges) for layout in layouts):
+        suspect = all(shallow)
+    else:  # the other side's scale is known, and shows whether this one is merely dark
+        levels = reference.mean / ranges.reference.span, survey.reconstruction.mean / ranges.reconstruction.span
+        suspect = any(shallow[side] and levels[1 - side] > 2 * levels[side] for side in (0, 1))
+    if suspect:
+        return (
+            "this looks like 12- or 14-bit data in 16-bit samples, which would score up to 24 dB too well; "
+            "give --data-range (4095, 10000, 16383, or 65535 if the images are just dark)"
+        )
+    return None
+
+
+def _against_given(layout: Layout, span: float, survey: Survey) -> str | None:
+    reference = survey.reference
+    if (
+        layout.dtype.kind == "f"
+        and span > _OTHER_SCALE
+        and 0 < reference.magnitude <= NEAR_ONE
+        and not (reference.whole and survey.reconstruction.whole)
+    ):
+        return f"a range of {span:g} is far too wide for that; correct --data-range, which is 1 for floats in 0 to 1"
+    if reference.mean - reference.low > _OTHER_SCALE * span:
+        return f"a range of {span:g} is far too narrow for that; correct --data-range, or leave out nodata with --mask"
+    return None
 
 
 def _on_another_scale(ranges: Ranges, reference: Extent, reconstruction: Extent) -> bool:
     """Recognise 0 to 255 against 0 to 1, the reverse, and -1 to 1. A few wild pixels are none of these."""
-    mean, other_mean = (
-        extent.total / extent.samples / peak for extent, peak in zip((reference, reconstruction), ranges, strict=False)
-    )
-    size = max(-reference.low, reference.high) / ranges.reference
-    magnitude = max(-reconstruction.low, reconstruction.high)
-    other_size = magnitude / ranges.reconstruction
+    span, other_span = ranges.reference.span, ranges.reconstruction.span
+    mean, other_mean = reference.mean / span, reconstruction.mean / other_span
+    size, other_size = reference.magnitude / span, reconstruction.magnitude / other_span
     larger = other_size > 2 * max(size, 1) and abs(other_mean) > _OTHER_SCALE * max(abs(mean), 1e-3)
     if reference.low < 0:  # signed data may have a mean near 0
         larger = larger and abs(other_mean) > size
-    smaller = ranges.reconstruction > _OTHER_SCALE and 0 < magnitude < 2 and size > _OTHER_SCALE * other_size
+    smaller = other_span > _OTHER_SCALE and 0 < reconstruction.magnitude < 2 and size > _OTHER_SCALE * other_size
     signed = (
-        reference.inside(ranges.reference)
-        and reconstruction.low < -0.25 * ranges.reconstruction
+        reference.inside(span)
+        and reconstruction.low < -0.25 * other_span
         and abs(other_mean - (2 * mean - 1)) < 0.2 * abs(other_mean - mean)
     )
     return larger or smaller or signed

@@ -1,69 +1,94 @@
-"""Sums that blocks contribute, and the scores that they end as."""
+"""Measure a pair block by block, add up the blocks' totals, and finish them. Arrays, files and tiles all come here."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from srgauge.metrics.ranges import Extent
+from srgauge.core.errors import PairError
+from srgauge.core.geometry import Region
+from srgauge.metrics.blocks import Images, read_block
+from srgauge.metrics.comparison import Comparison
+from srgauge.metrics.measure import Measure, Sums, Value
+from srgauge.metrics.psnr_ssim import Canvas, PsnrSsim
+from srgauge.metrics.survey import Survey
+
+_MOST_WHOLE_BYTES = 2 << 30
 
 
 class Totals(NamedTuple):
-    """What one or more blocks add to a pair's scores. Tuples have one sum for each plane."""
+    """What one or more blocks add to a pair: their survey, and each measure's sums by its name.
 
-    squared_errors: tuple[float, ...] = ()
-    pixels: int = 0
-    ssims: tuple[float, ...] = ()
-    components: tuple[float, ...] = ()
-    windows: int = 0
-    reference: Extent = Extent()
-    reconstruction: Extent = Extent()
-    flags: frozenset[str] = frozenset()
+    ``failure`` is a measure's error. It waits until the survey is judged, since that may show the real cause.
+    """
+
+    survey: Survey
+    sums: dict[str, Sums]
+    failure: PairError | None = None
 
 
-def merge(parts: Iterable[Totals]) -> Totals:
+def require_measurable(comparison: Comparison, measures: Iterable[Measure]) -> None:
+    """Refuse, before any pixel is read, a pair that is too large for a measure that takes it whole."""
+    height, width = comparison.bounds.shape
+    for measure in measures:
+        if measure.needs_whole_image and 4 * height * width * comparison.channels > _MOST_WHOLE_BYTES:
+            raise PairError(
+                f"the metric {measure.name} takes whole images, of at most {_MOST_WHOLE_BYTES >> 30} GiB as float32, "
+                f"and these are {width} x {height}; score them without it"
+            )
+
+
+def halo_of(comparison: Comparison, measures: Iterable[Measure]) -> int:
+    return max([measure.halo(comparison) for measure in measures], default=0)
+
+
+def measure_block(
+    comparison: Comparison, images: Images, core: Region, measures: Sequence[Measure], canvas: Canvas | None = None
+) -> Totals:
+    """The totals of ``core``. With no measures this is only a survey. ``canvas`` receives the SSIM map.
+
+    The first block of a pair also brings the sums of measures that need the whole image.
+    """
+    block = read_block(comparison, images, core, halo_of(comparison, measures))
+    if canvas:
+        canvas.blank_around(core.clip(comparison.ssim_area))
+        measures = [PsnrSsim(canvas) if isinstance(one, PsnrSsim) else one for one in measures]
+    sums, whole = {}, None
+    try:
+        for measure in measures:
+            if not measure.needs_whole_image:
+                sums[measure.name] = () if block.core.empty else measure.sums(comparison, block)
+            elif core.top == core.left == 0:
+                whole = whole or read_block(comparison, images, comparison.bounds, 0)
+                sums[measure.name] = measure.sums(comparison, whole)
+    except PairError as failure:
+        return Totals(block.survey, sums, failure)
+    return Totals(block.survey, sums)
+
+
+def merge(parts: Sequence[Totals]) -> Totals:
     """Add totals. The sums are exactly rounded, so the order of ``parts`` cannot move a score."""
-    parts = list(parts)
     if len(parts) == 1:
         return parts[0]
-
-    def sums(columns: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
-        return tuple(map(math.fsum, zip(*filter(None, columns), strict=True)))
-
-    reference = reconstruction = Extent()
-    for part in parts:
-        reference, reconstruction = reference.merge(part.reference), reconstruction.merge(part.reconstruction)
+    sums = {}
+    for name in {name for part in parts for name in part.sums}:
+        columns = zip(*filter(None, (part.sums.get(name) for part in parts)), strict=True)
+        sums[name] = tuple(map(math.fsum, columns))
     return Totals(
-        sums(part.squared_errors for part in parts),
-        sum(part.pixels for part in parts),
-        sums(part.ssims for part in parts),
-        sums(part.components for part in parts),
-        sum(part.windows for part in parts),
-        reference,
-        reconstruction,
-        frozenset().union(*(part.flags for part in parts)),
+        survey=reduce(Survey.merge, (part.survey for part in parts)),
+        sums=sums,
+        failure=next((part.failure for part in parts if part.failure), None),
     )
 
 
-@dataclass(frozen=True)
-class Scores:
-    """The scores of one pair. A value that does not exist is None.
-
-    ``psnr`` is in dB, and infinite for identical images. ``mse`` and ``data_range`` are in the reference's
-    units. The channel tuples follow the planes of ``color``, the conversion that was really used.
-    ``pixels`` counts the pixels in the PSNR, and ``ssim_pixels`` the windows in the SSIM.
-    """
-
-    psnr: float
-    mse: float
-    ssim: float | None
-    psnr_channels: tuple[float, ...]
-    ssim_channels: tuple[float, ...] | None
-    luminance: float | None
-    contrast: float | None
-    structure: float | None
-    color: str
-    data_range: float
-    pixels: int
-    ssim_pixels: int
-    flags: tuple[str, ...]
+def finish(comparison: Comparison, totals: Totals, measures: Sequence[Measure]) -> tuple[dict[str, Value], set[str]]:
+    """The measures' columns and the pair's flags, from the totals of all of its blocks."""
+    flags = set(comparison.judge(totals.survey))
+    if totals.failure:
+        raise totals.failure
+    values: dict[str, Value] = {}
+    for measure in measures:
+        values |= measure.finish(comparison, totals.sums[measure.name])
+    if values.get("mse") == 0:
+        flags.add("identical")
+    return values, flags

@@ -1,1 +1,1 @@
-"""Pictures of maps, and the offline page."""
+"""Tables, pictures and the offline page, from what the layers below have worked out."""

@@ -26,7 +26,7 @@ class Axis(NamedTuple):
     @classmethod
     def around(cls, values: Sequence[float] | Array, start: float, stop: float) -> "Axis":
         low, high = float(np.min(values)), float(np.max(values))
-        margin = max(0.04 * (high - low), 1e-4 * min(abs(high), 100), 1e-6)
+        margin = max(0.04 * (high - low), 1e-4 * min(abs(high), 100)) or 1e-6
         return cls(low - margin, high + margin, start, stop)
 
     def place(self, value: float) -> float:
@@ -81,6 +81,7 @@ class Lines(NamedTuple):
     x_ticks: Ticks
     y_ticks: Ticks
     lines: dict[str, list[tuple[float, float]]]
+    marks: list[float]
 
 
 def lines(
@@ -88,13 +89,14 @@ def lines(
     x_label: str,
     series: Mapping[str, Sequence[tuple[float, float | None]]],
     x_name: Callable[[float], str] | None = None,
+    marks: Sequence[float] = (),
 ) -> Lines | None:
-    """One line through each series' finite points."""
+    """One line through each series' finite points, and an upright one at each of ``marks``."""
     points = {label: [(x, y) for x, y in one if y is not None and math.isfinite(y)] for label, one in series.items()}
     everything = [point for one in points.values() for point in one]
     if not everything:
         return None
     xs, ys = zip(*everything, strict=True)
-    x_axis, y_axis = Axis.around(xs, 62, WIDTH - 30), Axis.around(ys, HEIGHT - 42, 10)
+    x_axis, y_axis = Axis.around([*xs, *marks], 62, WIDTH - 30), Axis.around(ys, HEIGHT - 42, 10)
     placed = {label: [(x_axis.place(x), y_axis.place(y)) for x, y in one] for label, one in points.items() if one}
-    return Lines(title, x_label, x_axis.ticks(x_name), y_axis.ticks(), placed)
+    return Lines(title, x_label, x_axis.ticks(x_name), y_axis.ticks(), placed, list(map(x_axis.place, marks)))

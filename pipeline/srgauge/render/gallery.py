@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from srgauge.analysis.columns import pair_label
 from srgauge.analysis.evidence import Evidence
-from srgauge.analysis.run import Row, Run
 from srgauge.core.errors import SrgaugeError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.images.encoders import encode
+from srgauge.images.formats.zarrs import ZarrArray
+from srgauge.metrics.transparency import flatten, split_alpha
 from srgauge.render.pictures import Read, colorize, fitted, map_reader, reduce
+from srgauge.runs.columns import Row, pair_label
+from srgauge.runs.stored import StoredRun
 
 _OVERVIEW = 420
 _DETAIL = 56
@@ -39,7 +41,7 @@ class Exhibit(NamedTuple):
     notes: list[str]
 
 
-def exhibit(run: Run, row: Row, baseline: Run | None = None, earlier: Row | None = None) -> Exhibit:
+def exhibit(run: StoredRun, row: Row, baseline: StoredRun | None = None, earlier: Row | None = None) -> Exhibit:
     """Reference, reconstruction and map. With a baseline's row, also its reconstruction and the change."""
     pictures: dict[str, tuple[Read, str | None]] = {}
     notes: list[str] = []
@@ -47,7 +49,7 @@ def exhibit(run: Run, row: Row, baseline: Run | None = None, earlier: Row | None
     box: tuple[float, ...] = ()
     with contextlib.ExitStack() as stack:
 
-        def gather(source: Run, source_row: Row, captions: dict[int, str], whose: str) -> object:
+        def gather(source: StoredRun, source_row: Row, captions: dict[int, str], whose: str) -> "ZarrArray | None":
             array = None
             try:
                 evidence = stack.enter_context(contextlib.closing(Evidence(source, source_row)))
@@ -63,7 +65,7 @@ def exhibit(run: Run, row: Row, baseline: Run | None = None, earlier: Row | None
             pictures["SSIM map"] = guide = map_reader(array), "gray"
             if old is not None:
                 pictures["Change in SSIM (red is worse)"] = guide = map_reader(array, old), "difference"
-            bounds = Window(0, 0, row["height"], row["width"])
+            bounds = Region(0, 0, row["height"], row["width"])
             region = _worst_region(guide[0], bounds)
             box = tuple(
                 100 * length / whole
@@ -79,21 +81,20 @@ def exhibit(run: Run, row: Row, baseline: Run | None = None, earlier: Row | None
 def _image_reader(evidence: Evidence, side: int) -> Read:
     """Reads one side in the compared images' coordinates, as RGB from 0 to 1. Many bands show their mean."""
     images, comparison = evidence.images()
-    image, layout, peak = images[side], comparison.layouts[side], comparison.ranges[side]
+    image, layout = images[side], comparison.layouts[side]
+    span, black = comparison.ranges.reconstruction if side else comparison.ranges.reference
     assert image
 
-    def read(window: Window) -> Array:
-        pixels = image.read(window.move(*comparison.origins[side])).astype(np.float32)
-        shown = pixels[:, :, : layout.channels] / peak
-        if layout.alpha:
-            cover = pixels[:, :, -1:] / layout.opaque
-            shown = shown * cover + (1 - cover) / 2
+    def read(part: Region) -> Array:
+        pixels, alpha = split_alpha(image.read(part.move(*comparison.origins[side])), layout)
+        shown = (pixels.astype(np.float32) - black) / span
+        shown = flatten(shown, alpha, layout, white=1, transparency=comparison.handling.transparency)
         return shown if layout.channels == 3 else shown.mean(2, keepdims=True).repeat(3, 2)
 
     return read
 
 
-def _worst_region(read: Read, bounds: Window) -> Window:
+def _worst_region(read: Read, bounds: Region) -> Region:
     """Close in on the lowest local mean: first in a reduced picture, then pixel for pixel."""
     region = bounds
     while True:
@@ -107,12 +108,12 @@ def _worst_region(read: Read, bounds: Window) -> Window:
         height, width = min(side, bounds.bottom), min(side, bounds.right)
         top = min(max(region.top + y - height // 2, 0), bounds.bottom - height)
         left = min(max(region.left + x - width // 2, 0), bounds.right - width)
-        region = Window(top, left, top + height, left + width)
+        region = Region(top, left, top + height, left + width)
         if factor == 1:
             return region
 
 
-def _panel(caption: str, read: Read, scale: str | None, bounds: Window, region: Window) -> Panel:
+def _panel(caption: str, read: Read, scale: str | None, bounds: Region, region: Region) -> Panel:
     def picture(values: Array) -> Array:
         return (
             colorize(values, scale)

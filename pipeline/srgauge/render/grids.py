@@ -6,8 +6,10 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from datetime import datetime
+from typing import NamedTuple
 
 from srgauge.core.errors import printable
 
@@ -96,7 +98,7 @@ def number(value: float | None, digits: int, *, signed: bool = False) -> str:
     return "-" if value is None else f"{value:{'+' if signed else ''}.{digits}f}"
 
 
-def to_csv(records: Sequence[dict[str, Any]]) -> str:
+def to_csv(records: Sequence[Mapping[str, object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
@@ -109,10 +111,14 @@ def to_csv(records: Sequence[dict[str, Any]]) -> str:
     return out.getvalue().rstrip("\n")
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """JSON has no infinity, so it becomes the text "inf"."""
 
-    def plain(item: Any) -> Any:
+    def plain(item: object) -> object:
+        if is_dataclass(item) and not isinstance(item, type):
+            return plain(asdict(item))
+        if isinstance(item, datetime):
+            return item.isoformat(timespec="seconds")
         if isinstance(item, dict):
             return {key: plain(one) for key, one in item.items()}
         if isinstance(item, list | tuple):

@@ -4,18 +4,18 @@ import contextlib
 import logging
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from srgauge.analysis.evidence import Evidence
 from srgauge.analysis.matching import Matching
-from srgauge.analysis.run import Row, Run
 from srgauge.core.errors import RequestError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.images.encoders import encode
-from srgauge.storage import files
+from srgauge.images.formats.zarrs import ZarrArray
+from srgauge.runs.columns import Row, equals, row_at
+from srgauge.runs.stored import StoredRun
 
 log = logging.getLogger("srgauge")
 
@@ -35,7 +35,7 @@ _SCALES = {
     "difference": ("67001f d6604d ffffff 4393c3 053061", "808080"),
 }
 
-Read = Callable[[Window], Array]
+Read = Callable[[Region], Array]
 
 
 def _rgb(code: str) -> Array:
@@ -53,16 +53,16 @@ def colorize(values: Array, scale: str) -> Array:
     return np.asarray(table.take(indices, axis=0))
 
 
-def fitted(region: Window, side: int) -> tuple[int, int]:
+def fitted(region: Region, side: int) -> tuple[int, int]:
     """The shape of ``region`` when reduced to at most ``side`` pixels a side."""
     factor = min(side / max(region.shape), 1)
     return max(round(region.shape[0] * factor), 1), max(round(region.shape[1] * factor), 1)
 
 
-def reduce(read: Read, region: Window, shape: tuple[int, int], step: tuple[int, int] = (_STEP, _STEP)) -> Array:
+def reduce(read: Read, region: Region, shape: tuple[int, int], step: tuple[int, int] = (_STEP, _STEP)) -> Array:
     """The mean of the values under each of ``shape`` pixels, NaN left out. It reads one ``step`` at a time."""
-    sums: Any = None
-    counts: Any = None
+    sums: Array | None = None
+    counts: Array | None = None
     for cell in region.split(step):
         values = read(cell)
         if sums is None:
@@ -80,27 +80,29 @@ def reduce(read: Read, region: Window, shape: tuple[int, int], step: tuple[int, 
             target.append(slice(bins[0], bins[-1] + 1))
         sums[tuple(target)] += parts[0]
         counts[tuple(target)] += parts[1]
+    assert sums is not None
     with np.errstate(invalid="ignore"):
         reduced: Array = sums if counts is None else sums / counts
     return reduced
 
 
-def map_reader(array: Any, baseline: Any = None) -> Read:
-    """Reads a map by window, less the baseline's if there is one."""
+def map_reader(array: ZarrArray, baseline: "ZarrArray | None" = None) -> Read:
+    """Reads a map a part at a time, less the baseline's if there is one."""
 
-    def read(window: Window) -> Array:
-        index = slice(window.top, window.bottom), slice(window.left, window.right)
-        return np.asarray(array[index] if baseline is None else array[index] - baseline[index])
+    def read(part: Region) -> Array:
+        index = slice(part.top, part.bottom), slice(part.left, part.right)
+        values = np.asarray(array[index])
+        return values if baseline is None else values - np.asarray(baseline[index])
 
     return read
 
 
-def baseline_row(run: Run, row: Row, baseline: Run) -> Row:
+def baseline_row(run: StoredRun, row: Row, baseline: StoredRun) -> Row:
     """The baseline's row for the same pair, if its map can be set against the run's."""
-    partner = Matching(run, baseline).partner[run.scores["key"].index(row["key"]).as_py()]
+    partner = Matching(run, baseline).partner[equals(run.scores, "key", row["key"]).argmax()]
     if partner < 0:
         raise RequestError(f"{baseline.name} has no row for {row['name']} under {row['protocol']}; check the baseline")
-    earlier: Row = baseline.scores.slice(partner, 1).to_pylist()[0]
+    earlier = row_at(baseline.scores, partner)
     if earlier["status"] == "ok" and any(earlier[name] != row[name] for name in ("reference_hash", "height", "width")):
         raise RequestError(
             f"the reference or the size of {row['name']} differs in {baseline.name}, so the maps do not compare"
@@ -109,23 +111,20 @@ def baseline_row(run: Run, row: Row, baseline: Run) -> Row:
 
 
 def draw_map(
-    run: Run,
+    run: StoredRun,
     row: Row,
-    output: str,
     *,
     component: str = "ssim",
     colormap: str = "gray",
-    baseline: Run | None = None,
-    region: Window | None = None,
+    baseline: StoredRun | None = None,
+    region: Region | None = None,
     size: int | None = None,
-) -> None:
-    """Write a row's map as a PNG: at the image's size, or ``region`` of it, or reduced to ``size``."""
-    if not output.lower().endswith(".png"):
-        raise RequestError(f"{output} would be a PNG; give it a name that ends in .png")
+) -> bytes:
+    """A row's map as a PNG: at the image's size, or ``region`` of it, or reduced to ``size``."""
     with contextlib.ExitStack() as stack:
         sides = [(run, row)] + ([(baseline, baseline_row(run, row, baseline))] if baseline else [])
         arrays = [stack.enter_context(contextlib.closing(Evidence(*side, component))).map() for side in sides]
-        bounds = Window(0, 0, *arrays[0].shape)
+        bounds = Region(0, 0, *arrays[0].shape)
         region = region or bounds
         if region.empty or region.clip(bounds) != region:
             raise RequestError(f"--region must lie within the map, which is {bounds.right} x {bounds.bottom} pixels")
@@ -141,4 +140,4 @@ def draw_map(
     picture = np.empty((*shape, 3), np.uint8)
     for top in range(0, shape[0], 256):
         picture[top : top + 256] = colorize(values[top : top + 256], "difference" if baseline else colormap)
-    files.write(output, encode(picture, ".png", compress_level=3))
+    return encode(picture, ".png", compress_level=3)

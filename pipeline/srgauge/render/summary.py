@@ -1,19 +1,22 @@
 """A summary for a terminal, a paper, a spreadsheet or a program."""
 
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Sequence
 
-from srgauge.analysis.summary import PSNR_DIGITS, SSIM_DIGITS, Cell, Summary
+from srgauge.analysis.summary import Cell, Means
 from srgauge.core.errors import RequestError, printable
-from srgauge.datasets.pairs import label
+from srgauge.core.identity import label
+from srgauge.core.metric import PSNR, Description
 from srgauge.render import grids
 from srgauge.render.grids import Bold, Grid, number
 
 _PARTIAL = "\N{DAGGER}"
+_COUNTS = ("missing", "failed", "identical", "flagged")
 
 
-def render(summary: Summary, style: str) -> str:
+def format_summary(summary: Means, style: str) -> str:
     if style == "json":
-        return grids.to_json(asdict(summary))
+        return grids.to_json(vars(summary) | {"cells": [cell.record() for cell in summary.cells]})
     if style == "csv":
         return grids.to_csv([_flat(cell) for cell in summary.cells])
     if style not in ("text", "markdown", "latex"):
@@ -22,24 +25,29 @@ def render(summary: Summary, style: str) -> str:
     blocks = []
     for protocol, description in summary.protocols.items():
         cells = [cell for cell in summary.cells if cell.protocol == protocol]
-        heading = escape(f"Protocol {description}")
+        blocks.append(escape(f"Protocol {description}"))
         if style == "text":
-            blocks.append(f"{heading}\n\n{detailed(cells).text()}")
+            blocks.append(detailed(cells, summary.metrics).text())
         else:
-            blocks += [heading, getattr(_paper(cells), style)()]
+            paper = _paper(cells, summary.metrics)
+            blocks.append(paper.markdown() if style == "markdown" else paper.latex())
     notes = [how_averaged(summary), *summary.notes]
+    if any(cell.partial for cell in summary.cells):
+        notes.append(f"{_PARTIAL} Not comparable with the other methods, so not ranked.")
     notes += _flag_counts(summary) if style == "text" else _pair_counts(summary)
     return "\n\n".join([*blocks, ("\n" if style == "text" else "\n\n").join(map(escape, notes))])
 
 
-def how_averaged(summary: Summary) -> str:
+def how_averaged(summary: Means) -> str:
     over = "each group's mean" if summary.average == "group" else "the images"
-    return f"Means are over {over}. Mean PSNR (dB) is over the finite values; pooled PSNR includes identical pairs."
+    text = f"Means are over {over}. Mean PSNR (dB) is over the finite values; pooled PSNR includes identical pairs."
+    lower = [metric.heading for metric in summary.metrics if not metric.higher_is_better]
+    return f"{text} Lower is better for {', '.join(lower)}." if lower else text
 
 
 def _flat(cell: Cell) -> dict[str, object]:
     flags = " ".join(f"{name}:{count}" for name, count in cell.flags.items())
-    return asdict(cell) | {"flags": flags, "worst": _worst(cell)}
+    return cell.record() | {"flags": flags, "worst": _worst(cell)}
 
 
 def _worst(cell: Cell) -> str:
@@ -48,70 +56,54 @@ def _worst(cell: Cell) -> str:
     )
 
 
-def _mean(cell: Cell, metric: str, digits: int) -> str:
-    text = number(getattr(cell, metric), digits)
-    return Bold(text) if getattr(cell, f"best_{metric}") else text + _PARTIAL * cell.partial
+def _mean(cell: Cell, metric: Description, *, fine: bool) -> str:
+    statistics = cell.statistics[metric.name]
+    text = metric.text(statistics.mean, fine=fine)
+    if statistics.best:
+        return Bold(text)
+    return text + _PARTIAL if cell.partial else text
 
 
-def detailed(cells: list[Cell]) -> Grid:
+def detailed(cells: Sequence[Cell], metrics: Sequence[Description]) -> Grid:
     """One line for each cell, with its spread and counts."""
-    labelled = any(cell.column for cell in cells)
-    counts = ("missing", "failed", "identical", "flagged")
-    header = ["Method", "PSNR", "sd", "Pooled", "SSIM", "sd", "Scored", *map(str.title, counts), "Worst"]
-    rows = [
-        [
-            *[cell.column] * labelled,
-            cell.method,
-            _mean(cell, "psnr", 4),
-            number(cell.psnr_std, 2),
-            number(cell.pooled_psnr, 4),
-            _mean(cell, "ssim", 5),
-            number(cell.ssim_std, 3),
-            *(f"{getattr(cell, count):,}" for count in ("scored", *counts)),
-            _worst(cell),
-        ]
-        for cell in cells
-    ]
-    return Grid([*["Set"] * labelled, *header], rows, 1 + labelled, trailing_text=True)
+    columns = [("Set", [cell.column for cell in cells])] if any(cell.column for cell in cells) else []
+    columns.append(("Method", [cell.method for cell in cells]))
+    labels = len(columns)
+    for metric in metrics:
+        each = [cell.statistics[metric.name] for cell in cells]
+        columns.append((metric.title, [_mean(cell, metric, fine=True) for cell in cells]))
+        columns.append(("sd", [number(one.std, metric.decimals(one.mean)) for one in each]))
+        if metric.name == PSNR.name:
+            columns.append(("Pooled", [metric.text(cell.pooled_psnr, fine=True) for cell in cells]))
+    columns += [(count.title(), [f"{getattr(cell, count):,}" for cell in cells]) for count in ("scored", *_COUNTS)]
+    columns.append(("Worst", [_worst(cell) for cell in cells]))
+    rows = list(zip(*(values for _, values in columns), strict=True))
+    return Grid([title for title, _ in columns], rows, labels, trailing_text=True)
 
 
-def _paper(cells: list[Cell]) -> Grid:
+def _paper(cells: Sequence[Cell], metrics: Sequence[Description]) -> Grid:
     """Methods down the side, and datasets and scales across."""
     columns = list(dict.fromkeys(cell.column for cell in cells))
     places = {(cell.method.rpartition("@")[0] if cell.budget else cell.method, cell.column): cell for cell in cells}
     rows = []
     for method in sorted({method for method, _ in places}):
-        row = [method]
-        for column in columns:
-            cell = places.get((method, column))
-            row += [_mean(cell, "psnr", PSNR_DIGITS), _mean(cell, "ssim", SSIM_DIGITS)] if cell else ["-", "-"]
-        rows.append(row)
-    return Grid(["Method", *(f"{column} {metric}".strip() for column in columns for metric in ("PSNR", "SSIM"))], rows)
+        found = [places.get((method, column)) for column in columns]
+        rows.append(
+            [method, *(_mean(cell, metric, fine=False) if cell else "-" for cell in found for metric in metrics)]
+        )
+    return Grid(["Method", *(f"{column} {metric.title}".strip() for column in columns for metric in metrics)], rows)
 
 
-def _flag_counts(summary: Summary) -> list[str]:
-    totals: dict[str, int] = {}
-    for cell in summary.cells:
-        for name, count in cell.flags.items():
-            totals[name] = totals.get(name, 0) + count
-    flags = [f"Flags: {', '.join(f'{name} {count:,}' for name, count in totals.items())}."] if totals else []
-    return flags + _legend(summary)
+def _flag_counts(summary: Means) -> list[str]:
+    totals = sum((Counter(cell.flags) for cell in summary.cells), Counter[str]())
+    return [f"Flags: {', '.join(f'{name} {count:,}' for name, count in totals.items())}."] if totals else []
 
 
-def _pair_counts(summary: Summary) -> list[str]:
+def _pair_counts(summary: Means) -> list[str]:
     lines = []
     for cell in summary.cells:
-        counts = [
-            f"{n:,} {name}" for name in ("missing", "failed", "identical", "flagged") if (n := getattr(cell, name))
-        ]
-        if counts:
+        if counts := [f"{count:,} {name}" for name in _COUNTS if (count := getattr(cell, name))]:
             lines.append(
                 f"{cell.method} {cell.column} ({cell.protocol}): of {cell.pairs:,} pairs, {', '.join(counts)}."
             )
-    return _legend(summary) + (lines or ["No pair is missing, failed, identical or flagged."])
-
-
-def _legend(summary: Summary) -> list[str]:
-    return [f"{_PARTIAL} Not comparable with the other methods, so not ranked."] * any(
-        cell.partial for cell in summary.cells
-    )
+    return lines or ["No pair is missing, failed, identical or flagged."]

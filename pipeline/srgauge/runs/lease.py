@@ -15,6 +15,7 @@ import socket
 import threading
 import time
 import uuid
+from functools import cache
 from typing import NamedTuple
 
 import psutil
@@ -39,7 +40,8 @@ class _Holder(NamedTuple):
     token: str
 
 
-def _machine() -> str:
+@cache
+def this_machine() -> str:
     """Names one set of process ids. Containers can share a host name without sharing those."""
     namespace = os.stat("/proc/self/ns/pid").st_ino if os.path.exists("/proc/self/ns/pid") else 0
     return f"{socket.gethostname()} {namespace}"
@@ -65,7 +67,7 @@ def _is_a_lock(seen: Sighting) -> bool:
 
 def _lives(holder: _Holder | None) -> bool | None:
     """None if this machine cannot tell."""
-    if holder is None or holder.machine != _machine():
+    if holder is None or holder.machine != this_machine():
         return None
     try:
         process = psutil.Process(holder.pid)
@@ -87,7 +89,7 @@ class Lease:
 
     def __init__(self, url: str) -> None:
         self.url, self.token = url, uuid.uuid4().hex
-        us = _Holder(machine=_machine(), pid=os.getpid(), started=psutil.Process().create_time(), token=self.token)
+        us = _Holder(machine=this_machine(), pid=os.getpid(), started=psutil.Process().create_time(), token=self.token)
         self._record = json.dumps(us._asdict()).encode()
         self._lock = lock_at(url, self._record)
         self._released = threading.Event()

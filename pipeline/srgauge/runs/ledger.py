@@ -1,57 +1,44 @@
-"""A run's folder, and the steps that change it. A row is the commit.
+"""The steps that change a run. A row is the commit.
 
-Workers write a map before they return its row. The driver records rows in small immutable parts, and at
-the end publishes one table in one atomic step. Only then does it remove what that table no longer needs.
-After an interruption at any point, the published table is whole, its maps are there, and ``_srgauge``
+Workers write a map before they return its row. The driver flushes the maps to disk, records their rows in small
+immutable parts, and at the end publishes one table in one atomic step. Only then does it remove what that table no
+longer needs. After an interruption at any point, the published table is whole, its maps are there, and a file
 shows that an update did not finish.
+
+The run's *products* are the maps and encoded files that it wrote. Each is named in a row or, before it is begun, in
+a list in the work folder. Nothing else is ever removed.
 """
 
-import contextlib
 import json
-import re
 import uuid
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 
-from srgauge.core.errors import RequestError
-from srgauge.runs import maps, tables
-from srgauge.runs.results import Result, require_known_format
+from srgauge.core.errors import RequestError, StorageError
+from srgauge.core.run_folder import ENCODED, HELD, MAPS, RECORD, SCORES, UNFINISHED, WORK
+from srgauge.runs import maps
+from srgauge.runs.folder import flush_products
+from srgauge.runs.schema import conform
+from srgauge.runs.settings import Record
+from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
+from srgauge.storage.parquet import read_parquet, to_parquet
 
-RECORD = "run.json"
-ENCODED = "encoded"
-LOCK = "_srgauge.lock"
-_WORK = "_srgauge"
-_UNFINISHED = f"{_WORK}/unfinished"
-_OUR_NAME = re.compile(r"[0-9a-f]{32}(\.(jpg|webp|avif))?")
-_PARTIAL = re.compile(r"_[0-9a-f]{32}\.partial")
+_PARTS_IN_A_FOLDER = 1000
 
 
-def unfinished(run: str) -> bool:
-    """Whether an update of the run is in progress, or stopped before its end."""
-    # Files, not the folder: some object stores keep a folder after its last file has gone.
-    return any(files.find(files.join(run, name)) for name in (LOCK, _UNFINISHED))
+def products_of(rows: pa.Table) -> set[str]:
+    """The products that rows name, as paths within their run."""
+    drawn = {path.rpartition("/")[0] for path in rows["map"].drop_null().to_pylist() if path}
+    encoded = rows["reconstruction"].filter(rows["budget"].is_valid()).to_pylist()
+    return drawn | {f"{ENCODED}/{files.basename(url)}" for url in encoded if url}
 
 
-def read_record(run: str) -> dict[str, Any] | None:
-    """A run's ``run.json``, or None if the folder is free to become a run."""
-    place = files.find(run)
-    if place and not place.is_folder:
-        raise RequestError(f"{run} is a file; give a folder for the run")
-    names = files.children(run)
-    if RECORD in names:
-        record = None
-        with contextlib.suppress(ValueError):
-            record = json.loads(files.read(names[RECORD].url))
-        if isinstance(record, dict) and record.get("tool") == "srgauge":
-            require_known_format(record, run)
-            return record
-    for name in (RECORD, tables.SCORES, maps.MAPS):
-        if name in names:
-            raise RequestError(f"{run} holds a {name} but is not an srgauge run; choose another folder")
-    return None
+def _is_product(path: str) -> bool:
+    """A table may have been edited, so a path that it gives must not lead out of the run's own folders."""
+    top, *rest = path.replace("\\", "/").split("/")
+    return top in (MAPS, ENCODED) and bool(rest) and all(part.strip(".") for part in rest)
 
 
 class Ledger:
@@ -59,67 +46,84 @@ class Ledger:
 
     def __init__(self, run: str, token: str = "") -> None:
         self.run = run
-        self._work = files.join(run, _WORK)
-        self._parts = files.join(self._work, "parts")
-        self._scores = files.join(run, tables.SCORES)
-        self.scratch = files.join(self._work, token)
+        self._work = files.join(run, WORK)
+        self._parts, self._lists = files.join(self._work, "parts"), files.join(self._work, "products")
+        self._commands = files.join(self._work, "commands")
+        self._scores, self._held = files.join(run, SCORES), files.join(run, HELD)
+        self._next_part = 0
+        self.scratch = files.join(self._commands, token)
         """This command's own folder. Workers that cannot see it are elsewhere, or have been superseded."""
 
-    def mark_unfinished(self) -> None:
-        files.write(files.join(self.run, _UNFINISHED), b"")
+    def mark_unfinished(self, cause: str = "") -> None:
+        """With no cause the file is empty, which even a full disk can take."""
+        files.write_through(files.join(self.run, UNFINISHED), cause.encode(errors="backslashreplace"))
 
-    def committed(self) -> Any:
-        """Every result recorded so far, oldest first."""
-        found = [tables.RESULT_SCHEMA.empty_table()]
-        if files.find(self._scores):
-            found.append(tables.read_parquet(self._scores, Result._fields))
-        for name, part in sorted(files.children(self._parts).items()):
-            if name.endswith(".parquet"):
-                with contextlib.suppress(RequestError):  # lost in a power cut; its pairs are scored again
-                    found.append(tables.read_parquet(part.url))
-        return pa.concat_tables(table.select(Result._fields).cast(tables.RESULT_SCHEMA) for table in found)
+    def recorded(self, schema: pa.Schema, *, may_be_damaged: bool = False) -> pa.Table:
+        """Every row recorded so far, oldest first: those held aside, the published ones, and then the parts."""
+        found = [schema.empty_table()]
+        parts = [part.url for part in files.descendants(self._parts)]
+        for url in (*filter(files.find, (self._held, self._scores)), *parts):
+            try:
+                found.append(conform(upgrade_scores(read_parquet(url), url), schema))
+            except RequestError:  # a part may be lost in a power cut; its pairs are scored again
+                if url == self._scores and not may_be_damaged:
+                    raise
+        numbers = [name for url in parts if (name := files.basename(url).removesuffix(".parquet")).isdigit()]
+        self._next_part = max(map(int, numbers), default=-1) + 1
+        return pa.concat_tables(found)
 
-    def stored_maps(self) -> set[str]:
-        """The keys that have a folder of maps."""
-        return set(files.children(files.join(self.run, maps.MAPS)))
+    def listed_products(self) -> set[str]:
+        """What commands that did not finish were about to write or remove."""
+        texts = [files.read(file.url).decode(errors="replace") for file in files.children(self._lists).values()]
+        return {line for text in texts for line in text.split("\n")[:-1]}
 
-    def discard_results(self) -> None:
-        files.remove(self._scores)
-        files.remove(self._parts)
+    def list_products(self, paths: Collection[str]) -> None:
+        if paths:
+            text = "".join(f"{path}\n" for path in paths)
+            files.write(files.join(self._lists, uuid.uuid4().hex), text.encode(), durable=True)
 
-    def begin(self, record: dict[str, Any]) -> None:
-        """Record the request, and shut out any tasks that an earlier command left running."""
-        for name, file in files.children(self._work).items():
-            if _OUR_NAME.fullmatch(name):
-                files.remove(file.url)
+    def remove_products(self, paths: Iterable[str]) -> None:
+        paths = sorted(filter(_is_product, paths))
+        maps.remove_maps(self.run, [path for path in paths if path.startswith(MAPS)])
+        files.for_each(files.remove, [files.join(self.run, path) for path in paths if path.startswith(ENCODED)])
+
+    def discard_results(self, products: Collection[str]) -> None:
+        """Start again. On a full disk this is what makes room, so it does not depend on any write."""
+        try:
+            self.list_products(products)
+        except StorageError as error:
+            if not error.full:
+                raise
+        for url in (self._scores, self._held, self._parts):
+            files.remove(url)
+        self.remove_products(products)
+
+    def shut_out_earlier_commands(self) -> None:
+        """Tasks that an earlier command left running can write only while its own folder is there."""
+        files.remove(self._commands)
+
+    def begin(self, record: Record) -> None:
         files.write(files.join(self.scratch, "open"), b"")
         text = json.dumps({"tool": "srgauge", **record}, indent=2) + "\n"
         files.write(files.join(self.run, RECORD), text.encode(), scratch=self.scratch, durable=True)
 
-    def commit(self, results: Sequence[Result]) -> Any:
-        """Record results, and return them as a table."""
-        table = tables.from_rows(results, tables.RESULT_SCHEMA)
-        url = files.join(self._parts, f"{uuid.uuid4().hex}.parquet")
-        files.write(url, tables.to_parquet(table), scratch=self.scratch)
-        return table
+    def commit(self, rows: pa.Table) -> None:
+        """Record rows, once the products that they name have reached the disk."""
+        if rows["map"].null_count < len(rows) or rows["budget"].null_count < len(rows):
+            flush_products(self.run)
+        number, self._next_part = self._next_part, self._next_part + 1
+        url = files.join(self._parts, f"{number // _PARTS_IN_A_FOLDER:06}/{number:09}.parquet")
+        files.write(url, to_parquet(rows), scratch=self.scratch)
 
-    def publish(self, table: Any) -> None:
-        files.write(self._scores, tables.to_parquet(table), scratch=self.scratch, durable=True)
-        files.remove(self._parts)  # before any map goes, since a part may point to it
-
-    def sweep(self, map_keys: Iterable[str], encoded: Iterable[str] | None = None) -> None:
-        """Remove the maps and encoded files that srgauge wrote and that are not among those given."""
-        for folder, wanted, remove in (
-            (maps.MAPS, map_keys, maps.remove_map),
-            (ENCODED, encoded, files.remove),
-        ):
-            if wanted is not None:
-                keep = set(wanted)
-                found = files.children(files.join(self.run, folder))
-                files.for_each(remove, [found[name].url for name in found.keys() - keep if _OUR_NAME.fullmatch(name)])
-
-    def finish(self) -> None:
-        for name, file in files.children(self.run).items():
-            if _PARTIAL.fullmatch(name):
-                files.remove(file.url)
+    def publish(self, table: pa.Table, *, held: pa.Table, obsolete: Collection[str]) -> None:
+        """``held`` are good results that the table does not show. ``obsolete`` are products that neither names."""
+        self.list_products(obsolete)
+        if len(held):
+            files.write(self._held, to_parquet(held), scratch=self.scratch, durable=True)
+        files.write(self._scores, to_parquet(table), scratch=self.scratch, durable=True)
+        if not len(held):
+            files.remove(self._held)
+        files.remove(self._parts)  # before any product goes, since a part may name it
+        self.remove_products(obsolete)
         files.remove(self._work)
+        files.remove(files.join(self.run, UNFINISHED))

@@ -1,6 +1,7 @@
 """Writing on a local filesystem: in one step, durably, or in place. Failures are plain ``OSError``."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import stat
@@ -84,6 +85,20 @@ def sync_folder(folder: str) -> None:
     except OSError as error:
         if error.errno not in _CANNOT_SYNC:
             raise
+
+
+def sync_filesystem(folder: str) -> None:
+    """Flush the whole filesystem that holds a folder, which is far quicker than flushing many small files."""
+    if sys.platform != "linux":
+        if hasattr(os, "sync"):
+            os.sync()
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor) and ctypes.get_errno() not in _CANNOT_SYNC:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(descriptor)
 
 
 def write_in_place(path: str, data: bytes | memoryview) -> None:

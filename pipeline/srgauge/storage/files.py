@@ -19,6 +19,7 @@ from srgauge.core.urls import hide_secrets_of, redact_url
 from srgauge.storage import disk
 from srgauge.storage.paths import absolute as absolute
 from srgauge.storage.paths import basename as basename
+from srgauge.storage.paths import below as below
 from srgauge.storage.paths import is_local as is_local
 from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
@@ -46,7 +47,7 @@ def filesystem(url: str) -> tuple[Any, str]:
     except (ImportError, ValueError) as error:
         hint = "; install srgauge with its s3 extra" if url.startswith("s3") else ""
         reason = hide_secrets_of(url, text=str(error))
-        raise StorageError(f"cannot use {redact_url(url)}: {reason}{hint}", url, barred=True) from None
+        raise StorageError(f"cannot use {redact_url(url)}: {reason}{hint}", url, inaccessible=True) from None
     system.invalidate_cache()
     return system, path
 
@@ -65,11 +66,11 @@ def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[
                     raise
                 except Exception as error:  # each storage library has exceptions of its own
                     number = getattr(error, "errno", None)
-                    barred = isinstance(error, FileNotFoundError | PermissionError)
-                    barred = barred or "credentials" in type(error).__name__.lower()
-                    passing = number in _PASSING if is_local(url) else not barred and number not in _NO_ROOM
+                    inaccessible = isinstance(error, FileNotFoundError | PermissionError)
+                    inaccessible = inaccessible or "credentials" in type(error).__name__.lower()
+                    passing = number in _PASSING if is_local(url) else not inaccessible and number not in _NO_ROOM
                     if not passing or (pause := next(pauses, None)) is None:
-                        raise _failure(verb, url, error, barred=barred) from None
+                        raise _failure(verb, url, error, inaccessible=inaccessible) from None
                 time.sleep(pause)
 
         return attempt
@@ -77,14 +78,14 @@ def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[
     return decorate
 
 
-def _failure(verb: str, url: str, error: Exception, *, barred: bool = False) -> StorageError:
+def _failure(verb: str, url: str, error: Exception, *, inaccessible: bool = False) -> StorageError:
     if isinstance(error, FileNotFoundError):
         reason = "it does not exist"
     else:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     full = getattr(error, "errno", None) in _FULL
     message = f"cannot {verb} {redact_url(url)}: {hide_secrets_of(url, text=reason)}"
-    return StorageError(message, url, barred=barred, full=full)
+    return StorageError(message, url, inaccessible=inaccessible, full=full)
 
 
 @retried("find")
@@ -185,12 +186,24 @@ def write_through(url: str, data: bytes | memoryview) -> None:
     except OSError as error:
         if isinstance(error, BrokenPipeError) and disk.standard_output_at(url):
             raise  # as print would
-        raise _failure("write", url, error, barred=isinstance(error, PermissionError)) from None
+        raise _failure("write", url, error, inaccessible=isinstance(error, PermissionError)) from None
 
 
 def is_stream(url: str) -> bool:
     """Whether this is a local pipe, device or socket, or this process's standard output or error."""
     return is_local(url) and disk.is_stream(url)
+
+
+def resolved(url: str) -> str:
+    """Where a location leads, with every symbolic link followed."""
+    return os.path.realpath(url) if is_local(url) else url
+
+
+@retried("flush")
+def flush(folder: str) -> None:
+    """Wait until what this machine has written there would survive a power cut. A store does that unasked."""
+    if is_local(folder) and os.path.isdir(folder):
+        disk.sync_filesystem(folder)
 
 
 def same_file(a: str, b: str) -> bool:

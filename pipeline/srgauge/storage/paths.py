@@ -65,6 +65,13 @@ def parent(url: str) -> str:
     return f"{scheme}://{rest.rpartition('/')[0]}{container}"
 
 
+def below(folder: str, url: str) -> str:
+    """The name that ``join`` would put after ``folder`` to give ``url``."""
+    if is_local(folder):
+        return url[len(os.path.join(folder, "")) :].replace(os.sep, "/")
+    return _split(url)[0][len(_split(folder)[0].removesuffix("/")) + 1 :]
+
+
 def basename(url: str) -> str:
     if is_local(url):
         return os.path.basename(url)

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL.AvifImagePlugin import AvifImageFile
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.images.formats import av1, heif
 from srgauge.images.formats.bitmaps import layout_of
@@ -39,7 +39,7 @@ def open_avif(blob: Blob, channel_axis: int | None) -> Image:
         layout = layout._replace(dtype=np.dtype(np.uint16), peak=2.0**depth - 1)
     lossy = not all(picture and picture.exact_samples and picture.exact_colour for picture in pictures)
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         # Pillow would drop the depth to 8 bits.
         pixels = with_channels(imagecodecs.avif_decode(data, index=0, numthreads=1))[crop]
         return pixels[:, :, ::3] if grey and pixels.shape[2] > 2 else pixels
@@ -62,14 +62,14 @@ def _picture(item: heif.Item) -> av1.Picture | None:
     return picture
 
 
-def _clean_aperture(box: bytes | None, bounds: Window) -> Window:
+def _clean_aperture(box: bytes | None, bounds: Region) -> Region:
     """The part that is to be shown. Its box gives its size, and how far its centre is from the image's."""
     if box is None:
         return bounds
     width, height, across, down = (Fraction(*pair) for pair in struct.iter_unpack(">iI", box[:32]))
     top, left = down + (bounds.bottom - height) / 2, across + (bounds.right - width) / 2
     edges = top, left, top + height, left + width
-    window = Window(*map(int, edges))
-    if any(edge.denominator > 1 for edge in edges) or window.empty or window.clip(bounds) != window:
+    region = Region(*map(int, edges))
+    if any(edge.denominator > 1 for edge in edges) or region.empty or region.clip(bounds) != region:
         raise unsupported("has a crop that does not fall on its pixels", "convert it to PNG")
-    return window
+    return region

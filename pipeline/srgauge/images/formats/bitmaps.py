@@ -11,7 +11,7 @@ from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
 from PIL.ImageFile import ImageFile
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.image import (
     Blob,
@@ -56,7 +56,7 @@ def open_bmp(blob: Blob, channel_axis: int | None) -> Image:
     if offset + least > blob.size:
         raise cut_short()
     if decoder == "raw" and arguments[0] == "BGR" and blob.head[14] != _OS2_HEADER_SIZE:
-        return image._replace(read=lambda window: imagecodecs.bmp_decode(blob.all()))  # the usual kind, read faster
+        return image._replace(read=lambda region: imagecodecs.bmp_decode(blob.all()))  # the usual kind, read faster
     return image
 
 
@@ -79,7 +79,7 @@ def open_gif(blob: Blob, channel_axis: int | None) -> Image:
     return image
 
 
-def _gif_frames(data: bytes) -> list[Window]:
+def _gif_frames(data: bytes) -> list[Region]:
     """Where each frame lies on the canvas."""
 
     def palette_size(flags: int) -> int:
@@ -89,7 +89,7 @@ def _gif_frames(data: bytes) -> list[Window]:
     while position < len(data) and (kind := data[position]) != _GIF_END:
         if kind == _GIF_FRAME:
             left, top, width, height, flags = struct.unpack_from("<4HB", data, position + 1)
-            frames.append(Window(top, left, top + height, left + width))
+            frames.append(Region(top, left, top + height, left + width))
             position += 11 + palette_size(flags)
         elif kind == _GIF_EXTENSION:
             position += 2
@@ -103,7 +103,7 @@ def _through_pillow(header: ImageFile, codec: str) -> Image:
     layout = layout_of(header)
     mode = ("L" if layout.channels == 1 else "RGB") + ("A" if layout.alpha else "")
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         return with_channels(np.asarray(header if header.mode == mode else header.convert(mode)))
 
     return Image(layout, codec, read)

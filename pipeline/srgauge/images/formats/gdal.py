@@ -37,7 +37,7 @@ def sidecar(url: str, page: TiffPage, suffix: str) -> File | None:
     try:
         return files.find(files.join(files.parent(url), files.basename(url) + suffix))
     except StorageError as error:
-        if error.barred:  # a bucket that cannot be listed answers so for what is absent
+        if error.inaccessible:  # a bucket that cannot be listed answers so for what is absent
             return None
         raise
 

@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, BinaryIO, NamedTuple
 
+import xxhash
+
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.storage import files
 from srgauge.storage.files import File
@@ -59,22 +62,22 @@ class Directions(NamedTuple):
 class Image(NamedTuple):
     """An image whose header has been read.
 
-    ``read`` gives a window as ``(y, x, channel)``. ``grain`` is the shape of the pieces that the file
-    stores separately. Where it is None, ``read`` decodes everything and takes only the whole window.
+    ``read`` gives a region as ``(y, x, channel)``. ``piece_shape`` is the shape of the pieces that the file
+    stores separately. Where it is None, ``read`` decodes everything and takes only the whole region.
 
     ``convert`` turns what ``read`` gave into the values that ``layout`` describes, as a palette does. ``valid``
-    takes a window and what ``read`` gave for it, and is false where the file declares that it has no data.
+    takes a region and what ``read`` gave for it, and is false where the file declares that it has no data.
     """
 
     layout: Layout
     codec: str
-    read: Callable[[Window], Array]
-    grain: tuple[int, int] | None = None
+    read: Callable[[Region], Array]
+    piece_shape: tuple[int, int] | None = None
     lossy: bool = False
     subsampling: str | None = None
     orientation: int = 1
     convert: Callable[[Array], Array] | None = None
-    valid: Callable[[Window, Array], Array | None] | None = None
+    valid: Callable[[Region, Array], Array | None] | None = None
     calibration: Calibration | None = None
     directions: Callable[[], Directions] | None = None
 
@@ -95,6 +98,10 @@ class Blob:
                 raise too_large(f"is {self.size:,} bytes long")
             self._all = files.read(self.url)
         return self._all
+
+    @cached_property
+    def digest(self) -> bytes | None:
+        return None if self._all is None else xxhash.xxh3_128_digest(self._all)
 
     def ranges(self, ranges: list[tuple[int, int]]) -> list[bytes]:
         if any(stop > self.size for _, stop in ranges):

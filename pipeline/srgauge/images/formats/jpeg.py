@@ -14,7 +14,7 @@ import numpy as np
 import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.exif import orientation_of
 from srgauge.images.formats.image import (
@@ -59,7 +59,7 @@ def open_jpeg(blob: Blob, channel_axis: int | None) -> Image:
         raise cut_short()
     subsampling = subsampling_name(across // chroma[0][1], down // chroma[0][2]) if chroma else None
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         return with_channels(_decode(blob.all(), "RGB" if chroma else "GRAY"))
 
     return Image(layout, "jpeg", read, lossy=True, subsampling=subsampling, orientation=orientation_of(header.getexif))

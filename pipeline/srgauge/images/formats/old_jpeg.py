@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 from tifffile import COMPRESSION, DATATYPE, TiffFile, TiffPage
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.image import Blob, Image, cut_short, require_holdable, unsupported, with_channels
 
@@ -23,7 +23,7 @@ def open_scattered(blob: Blob, page: TiffPage, layout: Layout) -> Image:
     if page.index != 0 or page.bitspersample != 8:
         raise unsupported("is an unusual TIFF with old-style JPEG compression", "convert it to PNG")
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         pixels = imagecodecs.tiff_decode(blob.all())
         # libtiff fills in a stream that ends early. One that is complete never reaches what is put after it.
         if not np.array_equal(pixels, imagecodecs.tiff_decode(_with_filler(blob.all(), page))):

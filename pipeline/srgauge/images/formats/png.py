@@ -14,7 +14,7 @@ import imagecodecs
 import numpy as np
 from isal import igzip_lib, isal_zlib
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.image import (
     Blob,
@@ -54,7 +54,7 @@ def open_png(blob: Blob, channel_axis: int | None) -> Image:
     if b"tRNS" in extras:
         layout = layout._replace(alpha="straight")
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         if interlaced or kind == 3 or depth < 8 or b"tRNS" in extras:
             return with_channels(imagecodecs.png_decode(data))
         return _decode(stream[0] if len(stream) == 1 else b"".join(stream), layout)

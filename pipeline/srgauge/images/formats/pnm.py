@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Axes, Layout
 from srgauge.images.formats.image import Blob, Image, cut_short, damaged, require_holdable
 from srgauge.images.formats.raw import raw_image
@@ -31,20 +31,20 @@ def open_pnm(blob: Blob, channel_axis: int | None) -> Image:
     layout = Layout(*shape, dtype.newbyteorder("="), peak=peak if 255 < peak < 65535 else None).validated()
     if kind < _PACKED_BITS:
         require_holdable(layout)
-        image = Image(layout, "pnm", lambda window: _text_samples(blob.all()[header.end() :], kind, shape))
+        image = Image(layout, "pnm", lambda region: _text_samples(blob.all()[header.end() :], kind, shape))
     elif kind == _PACKED_BITS:
         require_holdable(layout)
         length = height * -(-width // 8)
         start = _raster_start(blob, header.end(), length)
-        image = Image(layout, "pnm", lambda window: _packed_bits(blob.ranges([(start, start + length)])[0], shape))
+        image = Image(layout, "pnm", lambda region: _packed_bits(blob.ranges([(start, start + length)])[0], shape))
     else:
         start = _raster_start(blob, header.end(), math.prod(shape) * dtype.itemsize)
         image = raw_image(blob, "pnm", start, shape, dtype, Axes(0, 1, 2))._replace(layout=layout)
         if peak in (255, 65535):
             return image
 
-    def read(window: Window) -> Array:
-        values = image.read(window)
+    def read(region: Region) -> Array:
+        values = image.read(region)
         if (highest := values.max()) > peak:
             raise PairError(f"holds the value {highest}, above the maximum of {peak} that it declares; save it again")
         return (np.rint(values * (255 / peak)) if peak < 255 else values).astype(layout.dtype, copy=False)

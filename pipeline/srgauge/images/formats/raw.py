@@ -1,4 +1,4 @@
-"""Uncompressed arrays, read by window: NPY, and the samples of binary PNM and uncompressed TIFF."""
+"""Uncompressed arrays, read by region: NPY, and the samples of binary PNM and uncompressed TIFF."""
 
 import io
 import itertools
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Axes, find_axes
 from srgauge.images.formats.image import Blob, Image, cut_short
 
@@ -19,8 +19,8 @@ def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype
         raise cut_short()
     strides = [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
 
-    def read(window: Window) -> Array:
-        spans = [range(size)[cut] for size, cut in zip(shape, axes.select(window, len(shape)), strict=True)]
+    def read(region: Region) -> Array:
+        spans = [range(size)[cut] for size, cut in zip(shape, axes.select(region, len(shape)), strict=True)]
         # Everything from the last axis that is cut onwards is one run of bytes.
         last = max((axis for axis, span in enumerate(spans) if len(span) < shape[axis]), default=0)
         first, length = offset + spans[last].start * strides[last], len(spans[last]) * strides[last]

@@ -7,7 +7,7 @@ import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout, find_axes
 from srgauge.images.formats import gdal, others, tiff_codecs, tiff_samples
 from srgauge.images.formats.image import Blob, Image, animated
@@ -67,19 +67,19 @@ class _Validity:
         self._blob, self._series, self._layout, self._nodata = blob, series, layout, nodata
 
     @cached_property
-    def _read_mask(self) -> Callable[[Window], Array] | None:
+    def _read_mask(self) -> Callable[[Region], Array] | None:
         return _mask_band(self._blob, self._series)  # only references are asked, so it is looked for late
 
-    def __call__(self, window: Window, stored: Array) -> Array | None:
+    def __call__(self, region: Region, stored: Array) -> Array | None:
         parts = []
         if any(value is not None for value in self._nodata):
             parts.append(gdal.has_data(stored, self._nodata, self._layout))
         if self._read_mask:
-            parts.append(np.asarray(self._read_mask(window).any(axis=2)))
+            parts.append(np.asarray(self._read_mask(region).any(axis=2)))
         return np.logical_and.reduce(parts) if parts else None
 
 
-def _mask_band(blob: Blob, series: TiffPageSeries) -> Callable[[Window], Array] | None:
+def _mask_band(blob: Blob, series: TiffPageSeries) -> Callable[[Region], Array] | None:
     """The reader of the mask that is inside the file or beside it. Overviews have smaller masks of their own."""
     key = series.keyframe
     tiff, size = key.parent, (key.imagelength, key.imagewidth)
@@ -96,11 +96,11 @@ def _mask_band(blob: Blob, series: TiffPageSeries) -> Callable[[Window], Array] 
     return None
 
 
-def _mask_reader(blob: Blob, page: TiffPage) -> Callable[[Window], Array]:
+def _mask_reader(blob: Blob, page: TiffPage) -> Callable[[Region], Array]:
     series = TiffPageSeries([page], page.shape, page.dtype, page.axes)
     mask = stored_image(blob, series, find_axes(page.shape, list(page.axes), None), fill=0)
-    if mask.grain:
+    if mask.piece_shape:
         return mask.read
     bounds = mask.layout.bounds
     whole = cache(partial(mask.read, bounds))
-    return lambda window: whole()[window.within(bounds)]
+    return lambda region: whole()[region.within(bounds)]

@@ -1,4 +1,4 @@
-"""The stored samples of a TIFF. Only the strips or tiles in a window are fetched."""
+"""The stored samples of a TIFF. Only the strips or tiles in a region are fetched."""
 
 import math
 import operator
@@ -8,7 +8,7 @@ import numpy as np
 from tifffile import TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Axes, Layout
 from srgauge.images.formats import old_jpeg
 from srgauge.images.formats.image import Blob, Image, cut_short, require_holdable
@@ -26,7 +26,7 @@ def all_pages(tiff: TiffFile) -> Iterator[TiffPage]:
         yield from (child.aspage() for child in page.pages or ())
 
 
-def piece_shape(page: TiffPage) -> tuple[int, int]:
+def shape_of_pieces(page: TiffPage) -> tuple[int, int]:
     return (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, page.imagewidth)
 
 
@@ -50,10 +50,10 @@ def stored_image(blob: Blob, series: TiffPageSeries, axes: Axes, fill: float) ->
         return old_jpeg.open_scattered(blob, key, layout)
     as_pages = series.axes[axes.y] + series.axes[axes.x] == "YX" and axes.y < axes.x
     if as_pages and layout.bounds.shape == (key.imagelength, key.imagewidth):
-        grain = piece_shape(key)
-        require_holdable(layout, grain)
-        whole = grain[0] >= layout.height and grain[1] >= layout.width
-        return Image(layout, "tiff", _piece_reader(blob, pages, layout, fill), None if whole else grain)
+        piece_shape = shape_of_pieces(key)
+        require_holdable(layout, piece_shape)
+        whole = piece_shape[0] >= layout.height and piece_shape[1] >= layout.width
+        return Image(layout, "tiff", _piece_reader(blob, pages, layout, fill), None if whole else piece_shape)
     return Image(require_holdable(layout), "tiff", _series_reader(blob, series, pages, axes, fill))
 
 
@@ -92,16 +92,16 @@ def _end_of(page: TiffPage) -> int:
 
 def _piece_reader(
     blob: Blob, pages: Sequence[TiffPage | TiffFrame], layout: Layout, fill: float
-) -> Callable[[Window], Array]:
+) -> Callable[[Region], Array]:
     key = pages[0].keyframe
     assert key is not None
-    (planes, _, _, _, samples), (rows, columns) = key.shaped, piece_shape(key)
+    (planes, _, _, _, samples), (rows, columns) = key.shaped, shape_of_pieces(key)
     down, across = -(-layout.height // rows), -(-layout.width // columns)
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         # Planar files stay planar in memory, which the kernel reads fastest.
-        out = np.empty((len(pages) * planes, *window.shape, samples), layout.dtype)
-        cells = list(window.split((rows, columns)))
+        out = np.empty((len(pages) * planes, *region.shape, samples), layout.dtype)
+        cells = list(region.split((rows, columns)))
         for plane, target in enumerate(out):
             page = pages[plane // planes]
             first = plane % planes * down * across
@@ -112,9 +112,9 @@ def _piece_reader(
                 if stop:
                     top, left = cell.top - cell.top % rows, cell.left - cell.left % columns
                     piece = decode_piece(key, next(fetched), index, page.jpegtables)
-                    target[cell.within(window)] = piece[cell.within(Window(top, left, top, left))]
+                    target[cell.within(region)] = piece[cell.within(Region(top, left, top, left))]
                 else:
-                    target[cell.within(window)] = fill
+                    target[cell.within(region)] = fill
         return out[0] if len(out) == 1 else out[..., 0].transpose(1, 2, 0)
 
     return read
@@ -122,12 +122,12 @@ def _piece_reader(
 
 def _series_reader(
     blob: Blob, series: TiffPageSeries, pages: Sequence[TiffPage | TiffFrame], axes: Axes, fill: float
-) -> Callable[[Window], Array]:
+) -> Callable[[Region], Array]:
     """For an array whose rows and columns are not those of its pages."""
     key = series.keyframe
     layout = Layout(key.imagelength, key.imagewidth, key.samplesperpixel, series.dtype)
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         planes = np.stack([_piece_reader(blob, [page], layout, fill)(layout.bounds) for page in pages])
         planes = np.moveaxis(planes, 3, 1) if key.shaped[0] > 1 else planes
         return np.asarray(axes.arrange(planes.reshape(series.shape)))

@@ -5,11 +5,11 @@ import re
 import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.image import Calibration, Image, unsupported
 from srgauge.images.formats.tiff_codecs import yields_rgb
-from srgauge.images.formats.tiff_pieces import piece_shape
+from srgauge.images.formats.tiff_pieces import shape_of_pieces
 
 _ALPHAS = {EXTRASAMPLE.UNASSALPHA: "straight", EXTRASAMPLE.ASSOCALPHA: "premultiplied"}
 _SIGNIFICANT_BITS = re.compile(r"<(?:\w+:)?Pixels\b[^>]*\bSignificantBits=[\"'](\d+)")
@@ -111,9 +111,9 @@ def _with_levels(image: Image, page: TiffPage, *, inverted: bool) -> Image:
 def _first_pixels(image: Image, page: TiffPage) -> tuple[Image, Array]:
     """The values of the first strip or tile, and an image that will not decode them again if they are all of it."""
     layout: Layout = image.layout
-    window = Window(0, 0, *piece_shape(page)).clip(layout.bounds) if image.grain else layout.bounds
-    if image.grain == (1, layout.width):  # an uncompressed strip may be of any size
-        window = window.clip(Window(0, 0, -(-_GLANCE_PIXELS // layout.width), layout.width))
-    stored = image.read(window)
+    region = Region(0, 0, *shape_of_pieces(page)).clip(layout.bounds) if image.piece_shape else layout.bounds
+    if image.piece_shape == (1, layout.width):  # an uncompressed strip may be of any size
+        region = region.clip(Region(0, 0, -(-_GLANCE_PIXELS // layout.width), layout.width))
+    stored = image.read(region)
     values = image.convert(stored) if image.convert else stored
-    return (image if image.grain else image._replace(read=lambda window: stored)), values
+    return (image if image.piece_shape else image._replace(read=lambda region: stored)), values

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import imagecodecs
 import numpy as np
 
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats import exif
 from srgauge.images.formats.image import Blob, Image, animated, cut_short, damaged, require_holdable
@@ -24,7 +24,7 @@ def open_webp(blob: Blob, channel_axis: int | None) -> Image:
     chunks = dict(listed)
     layout, lossy = require_holdable(_layout(chunks)), _LOSSLESS not in chunks
 
-    def read(window: Window) -> Array:
+    def read(region: Region) -> Array:
         return np.asarray(imagecodecs.webp_decode(data, index=0, hasalpha=bool(layout.alpha)))
 
     return Image(

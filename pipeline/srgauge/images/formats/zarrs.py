@@ -5,14 +5,14 @@ import re
 import struct
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import zarr
 import zarr.storage
 
 from srgauge.core.errors import PairError
-from srgauge.core.geometry import Window
+from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, find_axes
 from srgauge.images.formats.image import Directions, Image, require_holdable, unsupported
 from srgauge.images.formats.packing import Packing
@@ -22,10 +22,19 @@ _XARRAY_DIMENSIONS = "_ARRAY_DIMENSIONS"
 _LOSSY_CODECS = re.compile(r"bitround|quantize|fixedscaleoffset|zfp|jpeg|webp|avif|lerc|sz3|sperr", re.IGNORECASE)
 
 
-def open_node(url: str) -> Any:
+ZarrArray: TypeAlias = "zarr.Array[Any]"  # the parameter is its kind of metadata
+
+
+def open_node(url: str) -> "ZarrArray | zarr.Group":
     """The Zarr array or group at a location, for reading."""
     store = zarr.storage.LocalStore(url, read_only=True) if files.is_local(url) else url
     return zarr.open(store, mode="r")
+
+
+def open_array(url: str) -> ZarrArray:
+    node = open_node(url)
+    assert isinstance(node, zarr.Array)
+    return node
 
 
 class _Undecodable(Exception):
@@ -57,11 +66,11 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
     axes = find_axes(array.shape, names, channel_axis)
     packing = None if is_ome else _packing(array)
     layout = axes.layout(array.shape, packing.dtype if packing else dtype)
-    grain = array.chunks[axes.y], array.chunks[axes.x]
-    require_holdable(layout, grain)
+    piece_shape = array.chunks[axes.y], array.chunks[axes.x]
+    require_holdable(layout, piece_shape)
 
-    def read(window: Window) -> Array:
-        pixels: Array = axes.arrange(_attempt(url, lambda: array[axes.select(window, array.ndim)]))
+    def read(region: Region) -> Array:
+        pixels: Array = axes.arrange(_attempt(url, lambda: array[axes.select(region, array.ndim)]))
         return packing.unpack(pixels) if packing else pixels
 
     @cache
@@ -76,7 +85,7 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
         layout,
         "zarr-lossy" if lossy else "zarr",
         read,
-        grain=None if grain[0] >= layout.height and grain[1] >= layout.width else grain,
+        piece_shape=None if piece_shape[0] >= layout.height and piece_shape[1] >= layout.width else piece_shape,
         lossy=lossy,
         directions=directions if names and not is_ome else None,
     )

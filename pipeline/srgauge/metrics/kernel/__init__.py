@@ -1,1 +1,1 @@
-"""The compiled SSIM kernel. Only ``launch`` and ``records`` load without Numba."""
+"""Compiled passes over planes of pixels. ``planes`` and ``launch`` call them, and load without Numba."""

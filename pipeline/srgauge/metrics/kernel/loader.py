@@ -6,11 +6,17 @@ import numba
 import numpy as np
 from numba import types
 
-from srgauge.metrics.kernel.records import ROUNDINGS, Source
-from srgauge.native.intrinsics import inline, pointer, shift
+from srgauge.metrics.kernel.records import ROUNDINGS, Samples
+from srgauge.native.intrinsics import call, inline, pointer, shift
 
-SOURCE = numba.from_dtype(np.dtype(Source))
+_SAMPLES = numba.from_dtype(np.dtype(Samples))
 _HALF_UP, _HALF_EVEN = ROUNDINGS["half-up"], ROUNDINGS["half-even"]
+
+
+@inline
+def load_run(samples: int, row: int, column: int, count: int, out: Any) -> None:
+    """Load part of a row, through the loader that the ``Samples`` record at this address names."""
+    call(pointer(samples, types.int64)[0], (samples, row, column, count, out))
 
 
 def build(dtype: str, step: int, adjacent: bool, scaled: bool, mixed: bool, rounding: int) -> Any:
@@ -44,4 +50,4 @@ def build(dtype: str, step: int, adjacent: bool, scaled: bool, mixed: bool, roun
                 value = np.rint(np.rint(value * 2.0**20) * 2.0**-20)  # first put near-halves on the half
             out[x] = value
 
-    return load, types.void(SOURCE, *[types.int64] * 3, types.CPointer(types.float64))
+    return load, types.void(_SAMPLES, *[types.int64] * 3, types.CPointer(types.float64))

@@ -16,25 +16,20 @@ import numpy as np
 from numba import types
 
 from srgauge.metrics.kernel import windows
+from srgauge.metrics.kernel.loader import load_run
 from srgauge.metrics.kernel.power import power
-from srgauge.metrics.kernel.records import BORDERS, STRIP, Sweep
+from srgauge.metrics.kernel.records import BORDERS, MOMENTS, STRIP, Sweep
 from srgauge.metrics.kernel.windows import (
     COVARIANCE,
     GAPS,
     MEAN_D,
     MEAN_S,
-    MOMENTS,
-    PITCH,
-    SAMPLE_D,
-    SAMPLE_GAP,
     VAR_D,
     VAR_S,
 )
-from srgauge.native.intrinsics import call, inline, local, pointer, shift
+from srgauge.native.intrinsics import inline, local, pointer, shift
 
 _NEAREST, _MIRROR = BORDERS["nearest"], BORDERS["mirror"]
-_ROWS = 3 * PITCH  # the reference, the reconstruction and the mask
-_ERRORS = 2 * PITCH  # squared error and kept pixels, by column
 _SSIM, _LUMINANCE, _CONTRAST, _STRUCTURE, _WINDOWS, _SUMS = (row * STRIP for row in range(6))
 
 
@@ -53,8 +48,7 @@ def _fold(index: int, size: int, border: int) -> int:
 def _load(job: Any, source: int, row: int, start: int, count: int, out: Any) -> None:
     """Columns ``start`` to ``start + count`` of one row, padded where they pass the block's edge."""
     first, stop = max(start, 0), min(start + count, job.width)
-    loader = pointer(source, types.int64)[0]
-    call(loader, (source, row, first, stop - first, shift(out, first - start)))
+    load_run(source, row, first, stop - first, shift(out, first - start))
     for column in range(start, first):
         out[column - start] = out[_fold(column, job.width, job.border) - start]
     for column in range(stop, start + count):
@@ -75,23 +69,29 @@ def _sum(buffer: Any, start: int, stop: int) -> float:
     return total
 
 
-def build(precision: str, general: bool, masked: bool, running: bool) -> Any:
-    """The kernel in float32 or float64. ``general`` separates the three terms; ``running`` is a wide uniform window."""
+def build(precision: str, general: bool, masked: bool, running: bool, widest: int) -> Any:
+    """The kernel in float32 or float64, for windows of up to ``widest`` pixels.
+
+    ``general`` separates the three terms, and ``running`` is for a wide uniform window.
+    """
     real = numba.from_dtype(np.dtype(precision))
-    step = (windows.running if running else windows.weighted)(real, general, masked)
+    pitch = STRIP + (widest + 15 & ~15)  # a strip with its widest halo, in whole vectors
+    rows_size = 3 * pitch  # the reference, the reconstruction and the mask; or s, d and the gaps
+    errors_size = 2 * pitch  # squared error and kept pixels, by column
+    step = (windows.running if running else windows.weighted)(real, general, masked, pitch)
 
     @inline
     def spread(job: Any, rows: Any, count: int, counted: float, samples: Any, errors: Any) -> None:
         origin, norm = 2 * job.origin, job.norm
         for x in range(count):
-            total, difference = rows[x] + rows[PITCH + x] - origin, rows[x] - rows[PITCH + x]
+            total, difference = rows[x] + rows[pitch + x] - origin, rows[x] - rows[pitch + x]
             if masked:
-                kept = rows[2 * PITCH + x] != 0
+                kept = rows[2 * pitch + x] != 0
                 total, difference = (total, difference) if kept else (0.0, 0.0)
-                samples[SAMPLE_GAP + x] = 0 if kept else 1
-                errors[PITCH + x] += counted if kept else 0.0
+                samples[2 * pitch + x] = 0 if kept else 1
+                errors[pitch + x] += counted if kept else 0.0
             errors[x] += counted * difference * difference
-            samples[x], samples[SAMPLE_D + x] = total * norm, difference * norm
+            samples[x], samples[pitch + x] = total * norm, difference * norm
 
     @inline
     def compare(job: Any, moments: Any, terms: Any, width: int) -> None:
@@ -147,22 +147,26 @@ def build(precision: str, general: bool, masked: bool, running: bool) -> Any:
     def sweep(job: Any) -> None:
         radius, taps = job.radius, 2 * job.radius + 1
         ring, weights = pointer(job.ring, real), pointer(job.weights, real)
-        rows, errors, sums = local(types.float64, _ROWS), local(types.float64, _ERRORS), local(types.float64, _SUMS)
-        samples, moments, terms = local(real, _ROWS), local(real, MOMENTS), local(real, _WINDOWS)
-        _clear(rows, _ROWS)
-        _clear(samples, _ROWS)
+        rows, errors, sums = (
+            local(types.float64, rows_size),
+            local(types.float64, errors_size),
+            local(types.float64, _SUMS),
+        )
+        samples, moments, terms = local(real, rows_size), local(real, MOMENTS), local(real, _WINDOWS)
+        _clear(rows, rows_size)
+        _clear(samples, rows_size)
         for left in range(job.left, job.right, STRIP):
             columns = min(STRIP, job.right - left)
             width = (columns + 31) & ~31  # whole vectors
             start, stop = max(job.ssim_left - left, 0), min(job.ssim_right - left, columns)
-            _clear(errors, _ERRORS)
+            _clear(errors, errors_size)
             _clear(sums, _SUMS)
             first_row = min(job.top, job.ssim_top - radius) if start < stop else job.top
             for row in range(first_row, max(job.bottom, job.ssim_bottom + radius) if start < stop else job.bottom):
                 source_row = _fold(row, job.height, job.border)
                 for side in range(2 + masked):
                     source = job.reference if side == 0 else job.reconstruction if side == 1 else job.mask
-                    _load(job, source, source_row, left - radius, columns + 2 * radius, shift(rows, side * PITCH))
+                    _load(job, source, source_row, left - radius, columns + 2 * radius, shift(rows, side * pitch))
                 counted = 1.0 if job.top <= row < job.bottom else 0.0
                 spread(job, rows, (width + 2 * radius + 15) & ~15, counted, samples, errors)
                 if start >= stop:
@@ -175,7 +179,7 @@ def build(precision: str, general: bool, masked: bool, running: bool) -> Any:
                     offset = (row - radius - job.ssim_top) * job.map_row_stride + left + start - job.ssim_left
                     draw(job, shift(terms, start), offset, stop - start)
             job.squared_error += _sum(errors, radius, radius + columns)
-            kept = _sum(shift(errors, PITCH), radius, radius + columns)
+            kept = _sum(shift(errors, pitch), radius, radius + columns)
             job.pixels += kept if masked else columns * (job.bottom - job.top)
             job.windows += _sum(shift(sums, _WINDOWS), start, stop)
             job.ssim += _sum(shift(sums, _SSIM), start, stop)

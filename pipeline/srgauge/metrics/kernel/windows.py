@@ -8,23 +8,19 @@ variances plus the variance of their means.
 
 from typing import Any
 
-from srgauge.metrics.kernel.records import MAX_TAPS, STRIP
+from srgauge.metrics.kernel.records import MOMENTS, STRIP
 from srgauge.native import code, lanes
 from srgauge.native.intrinsics import inline, local, shift
 
-PITCH = STRIP + MAX_TAPS + 1  # a strip with its widest halo
-
-# A row of samples has these planes, PITCH apart: s, d, and 1 where a pixel is left out.
-SAMPLE_D, SAMPLE_GAP = PITCH, 2 * PITCH
+# A row of samples has three planes, a pitch apart: s, d, and 1 where a pixel is left out.
 # A row of moments has these, STRIP apart. GAPS is above 0 where the window touches a left-out pixel.
 MEAN_S, MEAN_D, VAR_S, VAR_D, COVARIANCE, GAPS = (plane * STRIP for plane in range(6))
-MOMENTS = 6 * STRIP
 
 
-def _pass(real: Any, general: bool, masked: bool, down: bool) -> Any:
+def _pass(real: Any, general: bool, masked: bool, pitch: int, down: bool) -> Any:
     """One direction of a weighted window, over ``taps`` runs that start at run ``first`` and wrap round."""
     count = (1024 if "+avx512f" in code.processor()[2] else 256) // real.bitwidth  # bits that spill no register
-    stride, d_plane, gap_plane = (MOMENTS, MEAN_D, GAPS) if down else (1, SAMPLE_D, SAMPLE_GAP)
+    stride, d_plane, gap_plane = (MOMENTS, MEAN_D, GAPS) if down else (1, pitch, 2 * pitch)
 
     @inline
     def run_at(source: Any, at: int, centre_s: Any, centre_d: Any) -> Any:
@@ -67,9 +63,9 @@ def _pass(real: Any, general: bool, masked: bool, down: bool) -> Any:
     return weigh
 
 
-def weighted(real: Any, general: bool, masked: bool) -> Any:
+def weighted(real: Any, general: bool, masked: bool, pitch: int) -> Any:
     """A step of any window: put the ``index``th row of samples in the ring and, if ``wanted``, give moments."""
-    across, down = (_pass(real, general, masked, direction) for direction in (False, True))
+    across, down = (_pass(real, general, masked, pitch, direction) for direction in (False, True))
 
     @inline
     def step(samples: Any, index: int, wanted: bool, taps: int, weights: Any, ring: Any, out: Any, width: int) -> None:
@@ -81,14 +77,14 @@ def weighted(real: Any, general: bool, masked: bool) -> Any:
     return step
 
 
-def running(real: Any, general: bool, masked: bool) -> Any:
+def running(real: Any, general: bool, masked: bool, pitch: int) -> Any:
     """The same step for a wide uniform window, in float64. Running sums cost the same at any width."""
     planes = 6 if masked else 5 if general else 4
 
     @inline
     def include(sums: Any, samples: Any, x: int, sign: float) -> None:
-        s, d = samples[x], samples[SAMPLE_D + x]
-        for plane, value in enumerate((s, d, s * s, d * d, s * d, samples[SAMPLE_GAP + x] if masked else 0.0)):
+        s, d = samples[x], samples[pitch + x]
+        for plane, value in enumerate((s, d, s * s, d * d, s * d, samples[2 * pitch + x] if masked else 0.0)):
             if plane < planes:
                 sums[plane] += sign * value
 

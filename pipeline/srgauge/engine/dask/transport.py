@@ -49,11 +49,11 @@ def make_entry() -> Callable[[str, str, bytes], bytes | str]:
 
     def srgauge_task(expected: str, topic: str, payload: bytes) -> bytes | str:
         try:
-            from srgauge.engine import courier
+            from srgauge.engine.dask import transport
         except ImportError as error:
             return f"no usable srgauge ({error})"
-        found = courier.build_id()
-        return courier.perform(topic, payload) if found == expected else f"srgauge {found}"
+        found = transport.build_id()
+        return transport.perform(topic, payload) if found == expected else f"srgauge {found}"
 
     return srgauge_task
 
@@ -82,10 +82,20 @@ class _Forwarder(logging.Handler):
                 sent += len(fresh)
 
 
+@cache
+def _keep_large_buffers() -> None:
+    """Freeing one large block teaches glibc to keep blocks of that size.
+
+    Otherwise it returns each image's buffers to the system, and faulting them in again takes a tenth of a pair's time.
+    """
+    bytes(31 << 20)
+
+
 def perform(topic: str, payload: bytes) -> bytes:
     """Run a packed task on this worker."""
     from distributed import get_worker
 
+    _keep_large_buffers()
     task, arguments = pickle.loads(payload)
     forwarder, log = _Forwarder(get_worker(), topic), logging.getLogger("srgauge.compiler")
     threading.Thread(target=forwarder.tick, daemon=True).start()

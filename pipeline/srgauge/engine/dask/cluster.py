@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, RequestError
-from srgauge.engine import prefork
+from srgauge.engine.dask import prefork
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster

@@ -29,7 +29,7 @@ def start() -> None:
 
     # Python 3.11.0 would listen on an abstract socket, which any user can reach (CVE-2022-42919).
     multiprocessing.util.abstract_sockets_supported = False  # type: ignore[misc]
-    forkserver.set_forkserver_preload(["srgauge.engine.preload"])
+    forkserver.set_forkserver_preload(["srgauge.engine.dask.preload"])
     with _safe_path():
         forkserver.ensure_running()
 
@@ -77,7 +77,7 @@ def prepare_server() -> None:
     try:
         for name in _PRELOADED:
             import_module(name)
-        import_module("srgauge.engine.courier").build_id()
+        import_module("srgauge.engine.dask.transport").build_id()
         gc.freeze()
     finally:
         gc.enable()

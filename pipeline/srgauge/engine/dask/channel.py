@@ -13,8 +13,8 @@ from typing import Any
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted
 from srgauge.core.logs import Unrepeated
-from srgauge.engine import courier
-from srgauge.engine.courier import Reply
+from srgauge.engine.dask import transport
+from srgauge.engine.dask.transport import Reply
 
 log = logging.getLogger("srgauge.cluster")
 
@@ -31,7 +31,7 @@ class Channel:
     def __init__(self, client: Any, wait: float) -> None:
         self._client, self._wait = client, wait
         self._topic = f"srgauge-{uuid.uuid4().hex}"
-        self._entry, self._build = courier.make_entry(), courier.build_id()
+        self._entry, self._build = transport.make_entry(), transport.build_id()
         self._inbox: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
         self._futures: dict[object, Any] = {}
         self._unrepeated = Unrepeated()

@@ -1,0 +1,30 @@
+"""What tells a pair from the others in a run, and how people read that."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Identity(NamedTuple):
+    """What tells a pair from the others in a run."""
+
+    dataset: str | None
+    method: str
+    scale: int | None
+    group: str | None
+    name: str
+
+    @property
+    def label(self) -> str:
+        """As people read it."""
+        return label(self.dataset, self.method, self.scale, self.group, self.name)
+
+
+def label(dataset: str | None, method: str | None, scale: int | None, *rest: str | None) -> str:
+    """An identity, or its start, as people read it."""
+    return " ".join(filter(None, (dataset, method, f"x{scale}" if scale else None, *rest)))
+
+
+def examples(names: Sequence[str], most: int = 3) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,157 @@
+"""Where one side of a pair comes from. Scoring knows sources only through ``ImageSource``."""
+
+import contextlib
+import json
+import typing
+from typing import TYPE_CHECKING
+
+import xxhash
+
+from srgauge.core.errors import StorageError
+from srgauge.storage import files
+from srgauge.storage.files import File
+
+if TYPE_CHECKING:  # listing and checking need no decoder
+    from srgauge.images.reader import Header, Reader
+
+_SIDECARS = (".aux.xml", ".msk")
+_TIFF = (".tif", ".tiff", ".btf", ".tf8")
+
+
+class Opener(typing.Protocol):
+    """What a worker lends a source so that it can open itself."""
+
+    def decode(self, file: File, *, grey: bool = False) -> "Reader":
+        """Open a file under the run's settings. ``grey`` says that all of its channels hold the same grey image."""
+
+    def reference(self) -> "Reader":
+        """The pair's open reference, for a source that is made from it."""
+
+    def store(self, url: str, data: bytes) -> None:
+        """Write a file into the run."""
+
+
+class ImageSource(typing.Protocol):
+    """One image, before it is opened. It is small and hashable, and travels to workers by pickle."""
+
+    @property
+    def url(self) -> str:
+        """Where it is, for the table and for messages."""
+
+    @property
+    def state(self) -> str:
+        """Changes whenever its pixels may have."""
+
+    @property
+    def versioned(self) -> bool:
+        """Whether ``state`` stays the same for as long as its pixels do."""
+
+    @property
+    def weight(self) -> int:
+        """A guess at the work of opening and reading it, in bytes to decode."""
+
+    @property
+    def modified(self) -> int | None:
+        """When the user's program wrote it, in microseconds since 1970, if that is known."""
+
+    @property
+    def derived(self) -> bool:
+        """Whether it is made from the reference. It then has the reference's orientation and units."""
+
+    @property
+    def budget(self) -> float | None:
+        """The bits per pixel that it was allowed, if srgauge encoded it into the run."""
+
+    def open(self, opener: Opener) -> "Reader": ...
+
+    def flags(self, header: "Header") -> tuple[str, ...]:
+        """What a row should say about it, now that it is open."""
+
+    def again(self) -> "ImageSource | None":
+        """The same source as it is now, or None if it has gone."""
+
+
+class ImageFile(File):
+    """A file or a Zarr array."""
+
+    __slots__ = ()
+    derived = False
+    budget = None
+
+    @classmethod
+    def at(cls, url: str) -> "ImageFile | None":
+        found = find_with_sidecars(url)
+        return None if found is None else as_image(found)
+
+    @property
+    def weight(self) -> int:
+        return self.size
+
+    def open(self, opener: Opener) -> "Reader":
+        return opener.decode(self)
+
+    def flags(self, header: "Header") -> tuple[str, ...]:
+        return ()
+
+    def again(self) -> "ImageFile | None":
+        return self.at(self.url)
+
+
+def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | None:
+    """``file`` if it is one image, or None if it is a folder of other things.
+
+    A Zarr array gets the total size and state of its chunks. ``inside`` is the folder's listing, if it is at hand.
+    """
+    if not file.is_folder:
+        return ImageFile._make(file)
+    if not is_zarr_image(file, inside):
+        return None
+    parts = files.descendants(file.url)
+    states = "\0".join(f"{files.below(file.url, part.url)}\0{part.state}" for part in parts)
+    unversioned = next((part.state for part in parts if not part.versioned), None)
+    return ImageFile(
+        file.url,
+        size=sum(part.size for part in parts),
+        state=unversioned or xxhash.xxh3_128_hexdigest(states.encode(errors="surrogatepass")),
+        is_folder=True,
+        modified=max((part.modified for part in parts if part.modified is not None), default=None),
+    )
+
+
+def is_zarr_image(folder: File, inside: dict[str, File] | None = None) -> bool:
+    """Whether a folder is a Zarr array or an OME-Zarr image. ``inside`` is its listing, if that is at hand."""
+    find = (lambda name: files.find(files.join(folder.url, name))) if inside is None else inside.get
+    return bool(find(".zarray")) or _says_image(find("zarr.json")) or _says_image(find(".zattrs"))
+
+
+def _says_image(metadata: File | None) -> bool:
+    if metadata is None:
+        return False
+    try:
+        record = json.loads(files.read(metadata.url))
+        attributes = record.get("attributes", record)
+        return record.get("node_type") == "array" or "multiscales" in attributes.get("ome", attributes)
+    except (ValueError, AttributeError):
+        return True  # reading it will report the damage
+
+
+def with_sidecars(listing: dict[str, File]) -> dict[str, File]:
+    """A folder's listing, in which each TIFF's state covers the files in which GDAL keeps its nodata and mask."""
+    for name in sorted(name for name in listing if name.endswith(_SIDECARS)):
+        owner = name.removesuffix(_SIDECARS[0]).removesuffix(_SIDECARS[1])
+        if owner in listing and owner.lower().endswith(_TIFF):
+            listing[owner] = listing[owner]._replace(state=f"{listing[owner].state}+{listing[name].state}")
+    return listing
+
+
+def find_with_sidecars(url: str) -> File | None:
+    """Likewise for one location."""
+    found, name = files.find(url), files.basename(url)
+    if found is None or not name.lower().endswith(_TIFF) or "?" in url:
+        return found
+    listing = {name: found}
+    for suffix in _SIDECARS:
+        with contextlib.suppress(StorageError):  # a bucket that cannot be listed refuses what is absent
+            if sidecar := files.find(files.join(files.parent(url), name + suffix)):
+                listing[name + suffix] = sidecar
+    return with_sidecars(listing)[name]

@@ -1,0 +1,131 @@
+"""Measure with a user's own function, here or on a worker."""
+
+import importlib
+import math
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial, reduce
+
+import numpy as np
+
+from srgauge.core.errors import Interrupted, PairError, RequestError
+from srgauge.core.layout import Array
+from srgauge.core.metric import Description, Metric
+from srgauge.metrics.blocks import Block
+from srgauge.metrics.comparison import Comparison
+from srgauge.metrics.measure import Measure, Sums, Value
+
+
+class FunctionMeasure(Measure):
+    """A ``Metric`` as a measure. A worker loads it on first use, so that it can say if it cannot."""
+
+    needs_whole_image = True
+
+    def __init__(self, metric: Metric, load: Callable[[], Metric] | None = None) -> None:
+        self._metric: Metric | None = metric
+        self._load = load
+        self.metrics = (
+            Description(
+                name=metric.column,
+                title=metric.name,
+                unit=str(metric.unit),
+                higher_is_better=metric.higher_is_better,
+                digits=metric.digits,
+                fine_digits=metric.digits + 1,
+                mean_limit=metric.mean_limit,
+                image_limit=metric.image_limit,
+                relative_limits=True,
+                version=str(metric.version),
+            ),
+        )
+
+    @classmethod
+    def named(cls, reference: str, folder: str) -> "FunctionMeasure":
+        """The metric at ``MODULE:OBJECT``. The module is on Python's path, or in ``folder``."""
+        load = partial(_import, reference, folder)
+        try:
+            return cls(load(), load)
+        except (Exception, SystemExit) as error:  # importing runs the user's code
+            raise RequestError(
+                f"cannot load the metric {reference} ({_describe(error)}); "
+                f"put its module in {folder} or on PYTHONPATH, and make the object a srgauge.Metric"
+            ) from None
+
+    def __getstate__(self) -> dict[str, object]:
+        if self._load is None:
+            import cloudpickle
+
+            try:
+                self._load = partial(_unpickle, cloudpickle.dumps(self._metric))
+            except Exception as error:  # objects refuse in their own ways
+                raise RequestError(
+                    f"the metric {self.name} cannot be sent to workers ({_describe(error)}); "
+                    "define it in a module, and give it as MODULE:OBJECT"
+                ) from None
+        return vars(self) | {"_metric": None}
+
+    def _loaded(self) -> Metric:
+        if self._metric is None:
+            assert self._load
+            try:
+                metric = self._load()
+            except (Exception, SystemExit) as error:
+                raise Interrupted(
+                    f"a worker cannot import the metric {self.name} ({_describe(error)}); "
+                    "install its module on every worker"
+                ) from None
+            if (metric.column, str(metric.version)) != (self.name, self.metrics[0].version):
+                raise Interrupted(
+                    f"a worker has version {metric.version} of the metric {metric.column}, and this command has "
+                    f"version {self.metrics[0].version} of {self.name}; give workers the same module, and restart them"
+                )
+            self._metric = metric
+        return self._metric
+
+    def sums(self, comparison: Comparison, block: Block) -> Sums:
+        function, (x, y, kept) = self._loaded().function, block.cut(block.core)
+        x = _scaled(x, block.reference_range, comparison.channels, kept)
+        y = _scaled(y, block.reconstruction_range, comparison.channels, kept)
+        note = "" if kept is None else "; left-out pixels reach it as NaN, which functions such as np.nanmean skip"
+        try:
+            answer = function(x, y)
+            value = float(answer.item() if hasattr(answer, "item") else answer + 0.0)  # type: ignore[operator]
+        except (Exception, SystemExit) as error:
+            raise PairError(f"the metric {self.name} failed ({_describe(error)}){note}") from error
+        # Means leave out infinite values, so one that stands for the worst score would go unseen.
+        if math.isnan(value) or value == -self.metrics[0].sign * math.inf:
+            raise PairError(f"the metric {self.name} returned {'NaN' if math.isnan(value) else value}{note}")
+        return (value,)
+
+    def finish(self, comparison: Comparison, sums: Sums) -> Mapping[str, Value]:
+        return {self.name: sums[0]}
+
+
+def _scaled(pixels: Array, white: float, channels: int, kept: Array | None) -> Array:
+    """A copy of its own, since the function may change it."""
+    scaled = np.empty((*pixels.shape[:2], channels), np.float32)
+    np.divide(pixels, white, out=scaled, dtype=np.result_type(pixels, np.float32), casting="same_kind")
+    if kept is not None:
+        scaled[~kept] = np.nan
+    return scaled
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:1000]
+
+
+def _import(reference: str, folder: str) -> Metric:
+    module, _, path = reference.partition(":")
+    if folder not in sys.path:
+        sys.path.append(folder)  # last, so that no file there can stand in for a library
+    found = reduce(getattr, path.split("."), importlib.import_module(module.removesuffix(".py")))
+    if not isinstance(found, Metric):
+        raise TypeError(f"it is a {type(found).__name__}")
+    return found
+
+
+@lru_cache(maxsize=32)
+def _unpickle(data: bytes) -> Metric:
+    metric: Metric = pickle.loads(data)
+    return metric

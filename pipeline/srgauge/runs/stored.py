@@ -1,0 +1,140 @@
+"""A run as it is stored: its table, what the table says of itself, and its maps."""
+
+from typing import TYPE_CHECKING, Self
+
+import pyarrow as pa
+
+from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.identity import examples
+from srgauge.core.options import COMPONENTS, PathLike
+from srgauge.core.run_folder import RECORD, SCORES
+from srgauge.runs.columns import Row, equals, row_at
+from srgauge.runs.folder import is_unfinished, why_unfinished
+from srgauge.runs.metadata import Metadata
+from srgauge.runs.schema import IDENTITY
+from srgauge.runs.upgrade import upgrade_scores
+from srgauge.storage import files
+from srgauge.storage.parquet import read_parquet
+
+if TYPE_CHECKING:
+    from srgauge.images.formats.zarrs import ZarrArray
+
+
+class StoredRun:
+    """The data behind ``srgauge.Run``, which describes its attributes. Opening one runs no code that it names."""
+
+    def __init__(
+        self, url: str, scores: pa.Table, *, folder: str | None, finished: bool = True, cause: str | None = None
+    ) -> None:
+        metadata = Metadata.of(scores, url)
+        self.url, self.folder, self.finished, self.cause = url, folder, finished, cause
+        self.scores: pa.Table = scores
+        self.settings, self.metrics = metadata.settings, metadata.metrics
+        self.time, self.unscored = metadata.finished, metadata.unscored
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        url = files.absolute(path)
+        place = files.find(url)
+        if place is None:
+            raise RequestError(f"{url} does not exist; give the folder of a run, or its {SCORES}")
+        url = files.join(url, SCORES) if place.is_folder else url
+        folder, in_run = files.parent(url), files.basename(url) == SCORES
+        if not in_run and files.basename(files.resolved(url)) == SCORES:  # a link to a run's table is that run
+            return cls.open(files.resolved(url))
+        # Asked before reading: an update that ends in between then errs on the safe side.
+        finished = not (in_run and is_unfinished(folder))
+        cause = None if finished else why_unfinished(folder)
+        if files.find(url) is None:
+            if not finished:
+                because = f" ({cause})" if cause else ""
+                raise Interrupted(
+                    f"{folder} has no table yet, because its update did not finish{because}; run its command again"
+                )
+            raise RequestError(f"{folder} holds no {SCORES}; give the folder of a run")
+        has_record = in_run and files.find(files.join(folder, RECORD)) is not None
+        table = upgrade_scores(read_parquet(url), url)
+        return cls(url, table, folder=folder if has_record else None, finished=finished, cause=cause)
+
+    def __repr__(self) -> str:
+        return f"<srgauge.Run {self.name}: {len(self.scores):,} rows>"
+
+    @property
+    def name(self) -> str:
+        """The name of its folder, or of a table that stands alone."""
+        return name_of(self.url)
+
+    @property
+    def failures(self) -> pa.Table:
+        """The rows of missing and failed pairs."""
+        return self.scores.filter(~equals(self.scores, "status", "ok"))
+
+    @property
+    def complete(self) -> bool:
+        """Whether the latest update finished, scored every pair, and left no folder of reconstructions unscored."""
+        return self.finished and not self.unscored.folders and bool(equals(self.scores, "status", "ok").all())
+
+    def row(self, name: str, **labels: str | int | None) -> Row:
+        """The one row with this name, as a dict.
+
+        Args:
+            name: The pair's name.
+            **labels: ``dataset``, ``method``, ``scale``, ``group`` or ``protocol``, to choose among rows.
+
+        Example:
+            >>> srgauge.open_run("demo-run").row("city", method="lanczos", scale=2)["status"]
+            'ok'
+        """
+        rows = self.scores
+        for column, value in {"name": name, **labels}.items():
+            if column not in IDENTITY:
+                raise RequestError(f"rows are chosen by {', '.join(IDENTITY)}, not by {column!r}")
+            if value is not None:
+                present = rows[column].unique().to_pylist()
+                if value not in present:
+                    offer = examples([str(one) for one in present], 8)
+                    raise RequestError(f"{self.name} has no row with the {column} {value!r}; it has {offer}")
+                rows = rows.filter(equals(rows, column, value))
+        if len(rows) > 1:
+            seen = {column: list(map(str, rows[column].unique().to_pylist())) for column in IDENTITY}
+            choices = [f"--{column} ({examples(values, 8)})" for column, values in seen.items() if values[1:]]
+            raise RequestError(f"{len(rows)} rows are named {name!r}; choose one with {' and '.join(choices)}")
+        return row_at(rows, 0)
+
+    def map(self, name: str, *, component: str = "ssim", **labels: str | int | None) -> "ZarrArray":
+        """A row's stored map, as a read-only float32 ``zarr.Array`` of shape ``(y, x)``.
+
+        Args:
+            name: The pair's name.
+            component: ``ssim`` or, if the run has them, ``luminance``, ``contrast`` or ``structure``.
+            **labels: As for ``row``.
+
+        Example:
+            >>> srgauge.open_run("demo-run").map("city", method="lanczos", scale=2).shape
+            (240, 320)
+        """
+        stored = self.stored_map(self.row(name, **labels), component)
+        if stored is None:
+            options = "--maps all" if component == "ssim" else "--maps all --components"
+            raise RequestError(f"{self.name} stores no {component} map for {name!r}; score it with {options}")
+        return stored
+
+    def stored_map(self, row: Row, component: str = "ssim") -> "ZarrArray | None":
+        """Like ``map``, for a ``row`` that is already chosen, and None if its ``component`` is not stored."""
+        if component not in ("ssim", *COMPONENTS):
+            raise RequestError(f"a component is ssim, {', '.join(COMPONENTS)}, not {component!r}")
+        if not (self.folder and row["map"]):
+            return None
+        url = files.join(files.parent(files.join(self.folder, row["map"])), component)
+        if files.find(files.join(url, "zarr.json")) is None:
+            return None
+        from srgauge.images.formats.zarrs import open_array
+
+        return open_array(url)
+
+
+def name_of(url: str) -> str:
+    """What a run or a table is called in messages and files. Bytes that are not text are spelt out."""
+    name = files.basename(url)
+    name = files.basename(files.parent(url)) if name == SCORES else name.removesuffix(".parquet")
+    return name.encode(errors="backslashreplace").decode()
