@@ -14,7 +14,9 @@ SUITES = {
     suite.__name__: suite
     for suite in (
         in_memory.kernel,
+        in_memory.metrics,
         whole_jobs.dataset,
+        whole_jobs.further_metrics,
         whole_jobs.small,
         whole_jobs.huge,
         whole_jobs.startup,

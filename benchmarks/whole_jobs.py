@@ -45,6 +45,21 @@ def dataset():
     print(f"\nThe largest worker peaks at {max(timed[name].worker for name in ('four', 'maps')):.0f} MiB.")
 
 
+def further_metrics():
+    folders = png_pairs(200, methods=tuple(METHODS))[:2]
+    errors, multiscale = ("--metric", "mae", "--metric", "nmse"), ("--metric", "ms-ssim")
+    score(*png_pairs(2), *SR, *errors, *multiscale)  # compile
+    timed = side_by_side(
+        5,
+        errors=lambda: score(*folders, *BARE, *errors),
+        multiscale=lambda: score(*folders, *BARE, *multiscale),
+        bare=lambda: score(*folders, *BARE),
+    )
+    targets("The same 200 pairs with further metrics, against PSNR and SSIM alone; no maps")
+    target("with `mae` and `nmse`", timed["errors"].seconds, timed["bare"].seconds, 1.1, at_least=False)
+    target("with `ms-ssim`", timed["multiscale"].seconds, timed["bare"].seconds, 1.25, at_least=False)
+
+
 def small():
     few, many = png_pairs(20_000, (128, 128)), png_pairs(200_000, (128, 128))
     score(*png_pairs(2), *SR)
