@@ -18,9 +18,9 @@ def listed(tmp_path):
         for path in paths.split() if isinstance(paths, str) else paths:
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).touch()
-        source = make_selection(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
+        selection = make_selection(reference, reconstructions, checked(ScoreOptions, options), str(tmp_path))
         known = [str(tmp_path / location) for location in may_be_empty]
-        pairs, unscored = list_pairs([source], run=str(tmp_path / "run"), may_be_empty=known)
+        pairs, unscored = list_pairs([selection], run=str(tmp_path / "run"), may_be_empty=known)
         return SimpleNamespace(
             pairs=pairs,
             rows={pair.identity.label: pair.reconstruction and short(pair.reconstruction.url) for pair in pairs},

@@ -107,10 +107,13 @@ def test_unused_references_and_masks_are_named(listed):
     assert (found.named, found.folders) == (["d/B/a.png", "m/z.png"], [])
 
 
-def test_what_another_source_uses_is_scored(listed, tmp_path):
+def test_what_another_selection_uses_is_scored(listed, tmp_path):
     assert listed("hr/a.png hr2/b.png sr/a.png sr/more/b.png").folders == ["sr/more"]
-    sources = [Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)), Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",))]
-    assert list_pairs(sources).unscored == Unscored()
+    selections = [
+        Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)),
+        Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",)),
+    ]
+    assert list_pairs(selections).unscored == Unscored()
 
 
 def test_only_a_runs_own_files_are_passed_over(listed):

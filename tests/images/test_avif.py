@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from images.reading import decoded, reader, written
 from kit import image_pair
 from srgauge import PairError
-from storage.reading import decoded, reader, written
 
 _, PIXELS = image_pair((140, 200, 3))
 IDENTITY = {"matrix": 0, "pixelformat": imagecodecs.AVIF.PIXEL_FORMAT.YUV444}

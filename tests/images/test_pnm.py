@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from images.reading import decoded, reader, written
 from srgauge import PairError
 from srgauge.core.geometry import Region
-from storage.reading import decoded, reader, written
 
 
 @pytest.mark.parametrize(

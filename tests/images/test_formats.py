@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 import srgauge
+from images.reading import decoded, reader, written
 from kit import image_pair, program, public_data, rows, save
 from srgauge import PairError
 from srgauge.core.geometry import Region
 from srgauge.storage import files
-from storage.reading import decoded, reader, written
 
 X, Y = image_pair((300, 330, 3))
 
@@ -107,8 +107,8 @@ def test_the_same_pixels_give_the_same_row_in_every_format(tmp_path, evaluate, d
 
 
 @pytest.fixture(scope="module")
-def windowed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("windows")
+def piecewise(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("regions")
     for name, write in DEEP.items():
         write(folder / name, X)
     return [folder / name for name in DEEP]
@@ -117,9 +117,9 @@ def windowed(tmp_path_factory):
 @given(
     st.integers(0, 299), st.integers(0, 329), st.integers(1, 300), st.integers(1, 330), st.integers(0, len(DEEP) - 1)
 )
-def test_any_window_equals_that_part_of_the_image(windowed, top, left, height, width, index):
-    window = Region(top, left, min(top + height, 300), min(left + width, 330))
-    np.testing.assert_array_equal(reader(windowed[index]).read(window), X[top : top + height, left : left + width])
+def test_any_region_equals_that_part_of_the_image(piecewise, top, left, height, width, index):
+    region = Region(top, left, min(top + height, 300), min(left + width, 330))
+    np.testing.assert_array_equal(reader(piecewise[index]).read(region), X[top : top + height, left : left + width])
 
 
 def test_large_files_are_fetched_by_window(tmp_path, monkeypatch):

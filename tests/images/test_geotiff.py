@@ -5,11 +5,11 @@ import rasterio
 import rasterio.shutil
 import tifffile
 
+from images.reading import decoded, reader, validity
 from kit import image_pair, save
 from srgauge import PairError
 from srgauge.core.geometry import Region
 from srgauge.images.formats import tiff_pieces
-from storage.reading import decoded, reader, validity
 
 X = image_pair((70, 90, 3))[0].clip(1, 254)
 KEPT = np.ones(X.shape[:2], bool)
@@ -112,8 +112,8 @@ def test_a_mask_band_inside_the_file_or_beside_it(tmp_path, storage, overviews, 
     assert (tmp_path / "a.tif.msk").exists() != inside
     np.testing.assert_array_equal(decoded(tmp_path / "a.tif"), X)
     image = reader(tmp_path / "a.tif")
-    for window in (Region(10, 20, 50, 60), Region(0, 0, 20, 90), image.layout.bounds):
-        np.testing.assert_array_equal(image.valid(window), KEPT[window.within(image.layout.bounds)])
+    for region in (Region(10, 20, 50, 60), Region(0, 0, 20, 90), image.layout.bounds):
+        np.testing.assert_array_equal(image.valid(region), KEPT[region.within(image.layout.bounds)])
 
 
 def test_a_cloud_optimized_file_with_jpeg_and_a_mask(tmp_path):
@@ -137,8 +137,8 @@ def test_nothing_is_decoded_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(tiff_pieces, "decode_piece", lambda *given: pieces.append(given[::2]) or plain(*given))
     image = reader(tmp_path / "a.tif")
     image.read(image.layout.bounds)
-    for window in (Region(20, 0, 30, 9), Region(0, 0, 60, 60), image.layout.bounds):
-        np.testing.assert_array_equal(image.valid(window), (KEPT & KEPT[::-1])[window.within(image.layout.bounds)])
+    for region in (Region(20, 0, 30, 9), Region(0, 0, 60, 60), image.layout.bounds):
+        np.testing.assert_array_equal(image.valid(region), (KEPT & KEPT[::-1])[region.within(image.layout.bounds)])
     assert len(pieces) == len({(page.offset, index) for page, index in pieces}) == 2 * 5 * 6
 
 

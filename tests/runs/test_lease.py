@@ -1,4 +1,4 @@
-"""One holder at a time. ``test_remote.py`` runs the same races on S3."""
+"""One holder at a time. ``storage/test_remote.py`` runs the same races on S3."""
 
 import json
 import os

@@ -4,11 +4,11 @@ import xarray as xr
 import zarr
 from numcodecs import BitRound
 
+from images.reading import decoded, reader, validity
 from kit import image_pair
 from srgauge import PairError
 from srgauge.core.geometry import Region
 from srgauge.images.formats.packing import Packing
-from storage.reading import decoded, reader, validity
 
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
 

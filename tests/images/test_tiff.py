@@ -4,10 +4,10 @@ import pytest
 import tifffile
 from PIL import Image
 
+from images.reading import decoded, reader, written
 from kit import image_pair, public_data
 from srgauge import PairError
 from srgauge.core.geometry import Region
-from storage.reading import decoded, reader, written
 
 X, Y = image_pair((70, 91, 3))
 GREY, OPAQUE = X[:, :, 0], np.full(X.shape[:2], 255, np.uint8)

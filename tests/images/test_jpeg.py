@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from images.reading import decoded, written
 from kit import image_pair
 from srgauge import PairError
-from storage.reading import decoded, written
 
 _, PIXELS = image_pair((96, 120, 3))
 KINDS = {
