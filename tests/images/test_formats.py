@@ -122,7 +122,7 @@ def test_any_region_equals_that_part_of_the_image(piecewise, top, left, height, 
     np.testing.assert_array_equal(reader(piecewise[index]).read(region), X[top : top + height, left : left + width])
 
 
-def test_large_files_are_fetched_by_window(tmp_path, monkeypatch):
+def test_large_files_are_fetched_by_region(tmp_path, monkeypatch):
     big = np.random.default_rng(0).integers(0, 255, (3000, 3000), np.uint8)
     save(tmp_path / "a.npy", big)
     tifffile.imwrite(tmp_path / "tiles.tif", big, tile=(128, 128), compression="zlib")
@@ -137,7 +137,7 @@ def test_large_files_are_fetched_by_window(tmp_path, monkeypatch):
         assert sum(stop - start for start, stop in fetched) < 600_000
 
 
-def test_facts_say_whether_a_file_is_fetched_in_pieces(tmp_path):
+def test_the_header_says_whether_a_file_is_fetched_in_pieces(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", data=X)
     paths = save(tmp_path / "small.npy", X), save(tmp_path / "large.npy", np.zeros((3000, 3000), "u1"))
     assert [reader(path).header.piecewise for path in (*paths, tmp_path / "a.zarr")] == [False, True, True]

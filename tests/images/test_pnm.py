@@ -49,7 +49,7 @@ def test_samples_that_contradict_the_header_are_errors(tmp_path, data, words):
         decoded(written(tmp_path / "a.pnm", data))
 
 
-def test_each_window_is_checked_against_the_declared_peak(tmp_path):
+def test_each_region_is_checked_against_the_declared_peak(tmp_path):
     values = np.full((4, 4), 1023, ">u2")
     values[3, 3] = 1024
     image = reader(written(tmp_path / "a.pgm", b"P5 4 4 1023\n" + values.tobytes()))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Identity(NamedTuple):
-    """What tells a pair from the others in a run."""
+    """A pair's labels. No two pairs of a run have the same."""
 
     dataset: str | None
     method: str

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 """An array of any sample type. NumPy's own types cannot say more without a cast at every operation."""
 
 DataType = np.dtype[Any]
+"""The type of its samples, which is known only once a file is open."""
 
 MAX_CHANNELS = 4096
 MAX_PIXELS = 1 << 40
@@ -46,8 +47,13 @@ class Layout(NamedTuple):
         return Region(0, 0, self.height, self.width)
 
     @property
+    def samples(self) -> int:
+        """How many values a pixel has, with alpha."""
+        return self.channels + 1 if self.alpha else self.channels
+
+    @property
     def pixel_bytes(self) -> int:
-        return (self.channels + bool(self.alpha)) * self.dtype.itemsize
+        return self.samples * self.dtype.itemsize
 
     @property
     def opaque(self) -> float:
@@ -92,18 +98,18 @@ class Axes(NamedTuple):
 
     def layout(self, shape: Sequence[int], dtype: DataType) -> Layout:
         channels = 1 if self.channel is None else shape[self.channel]
-        return Layout(shape[self.y], shape[self.x], channels, dtype).validated()
+        return Layout(height=shape[self.y], width=shape[self.x], channels=channels, dtype=dtype).validated()
 
     def select(self, region: Region, dimensions: int) -> tuple[slice, ...]:
         """The index of ``region`` in the stored array."""
         cuts = {self.y: slice(region.top, region.bottom), self.x: slice(region.left, region.right)}
         return tuple(cuts.get(axis, slice(None)) for axis in range(dimensions))
 
-    def arrange(self, array: Any) -> Any:
-        """A view of a NumPy or Dask array as ``(y, x, channel)``."""
+    def arrange(self, array: Array) -> Array:
+        """A view as ``(y, x, channel)``. It only transposes and indexes, so a Dask array stays lazy."""
         order = [axis for axis in self if axis is not None]
         spare = [axis for axis in range(array.ndim) if axis not in order]
-        arranged = array.transpose([*spare, *order])[(0,) * len(spare)]
+        arranged: Array = array.transpose([*spare, *order])[(0,) * len(spare)]
         return arranged[:, :, None] if self.channel is None else arranged
 
 
@@ -122,11 +128,11 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
         if len(others) > 1:
             raise _stack(shape)
         if not others or roles[others[0]] == "c":
-            return Axes(y, x, others[0] if others else None)
+            return Axes(y=y, x=x, channel=others[0] if others else None)
     if len(shape) < 2:
         raise PairError(f"has shape {tuple(shape)}, and an image needs rows and columns")
     if len(shape) == 2:
-        return Axes(0, 1, None)
+        return Axes(y=0, x=1, channel=None)
     if any(size > 1 for size in shape[:-3]):
         raise _stack(shape)
     last = list(range(len(shape)))[-3:]
@@ -138,7 +144,7 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
             "--channel-axis or, if this is a stack, volume or animation, save each image on its own"
         )
     channel = last.pop(-1 if channel_axis is None else channel_axis)
-    return Axes(last[0], last[1], channel)
+    return Axes(y=last[0], x=last[1], channel=channel)
 
 
 class InMemory(NamedTuple):

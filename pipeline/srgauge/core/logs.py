@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
 
 
 class Unrepeated(logging.Filter):
@@ -27,6 +28,16 @@ class _Exceptions(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.exc_info[1]:
             self._on_exception(record.exc_info[1])
+
+
+@cache
+def quieten_decoders() -> None:
+    """They log about ordinary files, such as interlaced ones, and raise on real faults.
+
+    This only keeps Python from printing those records where a program has set up no logging of its own.
+    """
+    for library in ("imagecodecs", "tifffile"):
+        logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 def silence_libraries(on_exception: Callable[[BaseException], None]) -> None:

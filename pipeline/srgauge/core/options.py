@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from typing import Annotated, TypedDict, TypeVar, cast, get_type_hints
+from typing import Annotated, NamedTuple, TypedDict, TypeVar, cast, get_type_hints
 
 from srgauge.core.errors import RequestError
 from srgauge.core.metric import Metric
@@ -51,9 +51,12 @@ class Option:
     @property
     def described(self) -> str:
         """The help, with the choices and the default."""
-        default = " ".join(map(str, each(self.default))) if self.default else ""
-        details = "; ".join(filter(None, [", ".join(self.choices), default and f"default {default}"]))
-        return f"{self.help} ({details})" if details else self.help
+        details = []
+        if self.choices:
+            details.append(", ".join(self.choices))
+        if self.default:
+            details.append(f"default {' '.join(map(str, each(self.default)))}")
+        return f"{self.help} ({'; '.join(details)})" if details else self.help
 
 
 def _metric(value: object) -> str | Metric:
@@ -143,7 +146,9 @@ class InputOptions(ReferenceOptions, total=False):
     """How to find reconstructions as well."""
 
     manifest: Annotated[PathLike | None, Option(os.PathLike, "CSV, TSV or Parquet file that lists the pairs")]
-    method: Annotated[str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", (), many=True)]
+    method: Annotated[
+        str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", default=(), many=True)
+    ]
 
 
 class ClusterOptions(TypedDict, total=False):
@@ -156,7 +161,7 @@ class ClusterOptions(TypedDict, total=False):
     scheduler_file: Annotated[PathLike | None, Option(os.PathLike, "file written by a running Dask scheduler")]
     wait: Annotated[
         float | None,
-        Option(float, "seconds to wait for a silent scheduler or for workers", 30, low=1, high=1e7),
+        Option(float, "seconds to wait for a silent scheduler or for workers", default=30, low=1, high=1e7),
     ]
     tile: Annotated[
         int | None, Option(int, "tile width and height, rounded up to a multiple of 256", low=1, high=16384)
@@ -166,8 +171,10 @@ class ClusterOptions(TypedDict, total=False):
 class UpdateOptions(TypedDict, total=False):
     """What an update may remove."""
 
-    overwrite: Annotated[bool | None, Option(bool, "remove the run's earlier results and start again", False)]
-    prune: Annotated[bool | None, Option(bool, "drop the pairs, locations and metrics that are now absent", False)]
+    overwrite: Annotated[bool | None, Option(bool, "remove the run's earlier results and start again", default=False)]
+    prune: Annotated[
+        bool | None, Option(bool, "drop the pairs, locations and metrics that are now absent", default=False)
+    ]
 
 
 class RunOptions(UpdateOptions, total=False):
@@ -175,14 +182,14 @@ class RunOptions(UpdateOptions, total=False):
 
     protocol: Annotated[
         str | Sequence[str] | None,
-        Option(str, "scoring convention; repeat for several", ("standard",), PROTOCOLS, many=True),
+        Option(str, "scoring convention; repeat for several", default=("standard",), choices=PROTOCOLS, many=True),
     ]
     metric: Annotated[
         str | Metric | Sequence[str | Metric] | None,
-        Option(str, "a metric beside PSNR and SSIM; repeat for several", (), many=True, parse=_metric),
+        Option(str, "a metric beside PSNR and SSIM; repeat for several", default=(), many=True, parse=_metric),
     ]
-    maps: Annotated[str | None, Option(str, "SSIM maps to store: all, none or worst:N", "all")]
-    components: Annotated[bool | None, Option(bool, "also store luminance, contrast and structure", False)]
+    maps: Annotated[str | None, Option(str, "SSIM maps to store: all, none or worst:N", default="all")]
+    components: Annotated[bool | None, Option(bool, "also store luminance, contrast and structure", default=False)]
 
 
 class RequestOptions(RunOptions, ReferenceOptions, ProtocolOptions, ClusterOptions, total=False):
@@ -201,9 +208,11 @@ class BudgetOptions(TypedDict, total=False):
     """What ``codecs`` encodes."""
 
     bpp: Annotated[
-        float | Sequence[float], Option(float, "budgets in bits per pixel", (), low=1e-4, high=64, many=True)
+        float | Sequence[float], Option(float, "budgets in bits per pixel", default=(), low=1e-4, high=64, many=True)
     ]
-    codec: Annotated[str | Sequence[str] | None, Option(str, "codecs to compare", CODECS, CODECS, many=True)]
+    codec: Annotated[
+        str | Sequence[str] | None, Option(str, "codecs to compare", default=CODECS, choices=CODECS, many=True)
+    ]
 
 
 class CodecOptions(BudgetOptions, RequestOptions, total=False):
@@ -222,8 +231,12 @@ class AgeOptions(TypedDict, total=False):
 class GateOptions(AgeOptions, total=False):
     """Keywords of ``check``, apart from the limits, which are named after the run's metrics."""
 
-    average: Annotated[str | None, Option(str, "group averages each group first", "image", ("image", "group"))]
-    allow_new: Annotated[bool | None, Option(bool, "pass methods, datasets and scales that the baseline lacks", False)]
+    average: Annotated[
+        str | None, Option(str, "group averages each group first", default="image", choices=("image", "group"))
+    ]
+    allow_new: Annotated[
+        bool | None, Option(bool, "pass methods, datasets and scales that the baseline lacks", default=False)
+    ]
 
 
 class JobOptions(ClusterOptions, UpdateOptions, AgeOptions, total=False):
@@ -296,24 +309,29 @@ def _single(name: str, option: Option, value: object) -> object:
             return option.parse(value)
         except ValueError as wanted:
             raise RequestError(f"{flag(name)} takes {wanted}, not {value!r}") from None
-    accepted, described = _KINDS[option.kind]
-    if not isinstance(value, accepted) or (isinstance(value, bool) and option.kind is not bool):
-        raise RequestError(f"{flag(name)} takes {described}, not {value!r}")
+    kind = _KINDS[option.kind]
+    if not isinstance(value, kind.accepted) or (isinstance(value, bool) and option.kind is not bool):
+        raise RequestError(f"{flag(name)} takes {kind.described}, not {value!r}")
     if option.choices and value not in option.choices:
         raise RequestError(f"{flag(name)} takes one of {', '.join(option.choices)}, not {value!r}")
     if option.kind in (int, float) and not option.low <= cast(float, value) <= option.high:
         raise RequestError(f"{flag(name)} must lie between {option.low:g} and {option.high:g}, not {value}")
     if value == "":
         raise RequestError(f"{flag(name)} is empty; give it a value or leave it out")
-    return (
-        os.fspath(value) if isinstance(value, os.PathLike) else value if isinstance(value, str) else option.kind(value)
-    )
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    return option.kind(value)
 
 
-_KINDS: dict[type, tuple[tuple[type, ...], str]] = {
-    int: ((numbers.Integral,), "a whole number"),
-    float: ((numbers.Real,), "a number"),
-    bool: ((bool,), "true or false"),
-    str: ((str,), "text"),
-    os.PathLike: ((str, os.PathLike), "a path or URL"),
+class _Kind(NamedTuple):
+    accepted: tuple[type, ...]
+    described: str
+
+
+_KINDS: dict[type, _Kind] = {
+    int: _Kind(accepted=(numbers.Integral,), described="a whole number"),
+    float: _Kind(accepted=(numbers.Real,), described="a number"),
+    bool: _Kind(accepted=(bool,), described="true or false"),
+    str: _Kind(accepted=(str,), described="text"),
+    os.PathLike: _Kind(accepted=(str, os.PathLike), described="a path or URL"),
 }

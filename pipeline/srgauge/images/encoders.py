@@ -15,11 +15,23 @@ from srgauge.storage.files import File
 NEAR = 0.9
 """A file that is within its budget and uses this share of it counts as having that size."""
 
-_CODECS: dict[str, tuple[str, int, dict[str, object]]] = {
-    "jpeg444": ("jpg", 65500, {"format": "JPEG", "subsampling": "4:4:4", "optimize": True}),
-    "jpeg420": ("jpg", 65500, {"format": "JPEG", "subsampling": "4:2:0", "optimize": True}),
-    "webp": ("webp", 16383, {"format": "WEBP", "method": 4}),
-    "avif": ("avif", 16384, {"format": "AVIF", "speed": 6, "max_threads": 1}),
+_SEARCH_WEIGHT = 50  # the search for a quality, against decoding the reference once
+
+
+class _Codec(NamedTuple):
+    """``settings`` are Pillow's."""
+
+    extension: str
+    longest_side: int
+    settings: dict[str, object]
+
+
+_JPEG = {"format": "JPEG", "optimize": True}
+_CODECS = {
+    "jpeg444": _Codec(".jpg", longest_side=65500, settings=_JPEG | {"subsampling": "4:4:4"}),
+    "jpeg420": _Codec(".jpg", longest_side=65500, settings=_JPEG | {"subsampling": "4:2:0"}),
+    "webp": _Codec(".webp", longest_side=16383, settings={"format": "WEBP", "method": 4}),
+    "avif": _Codec(".avif", longest_side=16384, settings={"format": "AVIF", "speed": 6, "max_threads": 1}),
 }
 
 
@@ -49,7 +61,8 @@ class Encoding(NamedTuple):
     def of(cls, reference: ImageSource, codec: str, budget: float, folder: str) -> "Encoding":
         parts = redact(reference.url), reference.state, codec, repr(budget)
         name = xxhash.xxh3_128_hexdigest("\0".join(parts).encode(errors="surrogatepass"))
-        return cls(files.join(folder, f"{name}.{_CODECS[codec][0]}"), codec, budget, weight=50 * reference.weight)
+        url = files.join(folder, name + _CODECS[codec].extension)
+        return cls(url=url, codec=codec, budget=budget, weight=_SEARCH_WEIGHT * reference.weight)
 
     @property
     def state(self) -> str:
@@ -80,22 +93,25 @@ class Encoding(NamedTuple):
         return self
 
     def _search(self, reference: Reader) -> bytes:
-        layout, (suffix, longest, settings) = reference.layout, _CODECS[self.codec]
-        if max(layout.height, layout.width) > longest:
+        layout, codec = reference.layout, _CODECS[self.codec]
+        if max(layout.height, layout.width) > codec.longest_side:
             raise PairError(
-                f"{reference.file.url} is longer than the {longest} pixels that {self.codec} holds; crop it"
+                f"{reference.file.url} is longer than the {codec.longest_side} pixels that {self.codec} holds; crop it"
             )
         pixels, tried = _plain_pixels(reference), _trials.setdefault(reference, {})
 
         def trial(quality: int) -> bytes:
             if (self.codec, quality) not in tried:
-                tried[self.codec, quality] = encode(pixels, f".{suffix}", quality=quality, **settings)
+                tried[self.codec, quality] = encode(pixels, codec.extension, quality=quality, **codec.settings)
             return tried[self.codec, quality]
 
         allowed, low, high = self.budget * layout.height * layout.width / 8, 0, 100
         while low < high:
             middle = (low + high + 1) // 2
-            low, high = (middle, high) if len(trial(middle)) <= allowed else (low, middle - 1)
+            if len(trial(middle)) <= allowed:
+                low = middle
+            else:
+                high = middle - 1
         return trial(low)
 
 

@@ -1,6 +1,5 @@
 """Open an image file by its contents, and read it by region."""
 
-import logging
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -8,18 +7,16 @@ from typing import NamedTuple
 from srgauge.core.errors import PairError, StorageError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, InMemory, Layout
+from srgauge.core.logs import quieten_decoders
 from srgauge.images.formats import catalogue
 from srgauge.images.formats.image import Blob, Directions, Image, require_holdable, unsupported
 from srgauge.storage.files import File
-
-# These libraries log about ordinary files, such as interlaced ones. Real faults are raised.
-for _library in ("imagecodecs", "tifffile"):
-    logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
 class Header(NamedTuple):
     """What a file's header says, in a form that can pass between processes.
 
+    ``piece_shape`` is the shape of the pieces that the file stores separately, or None if it is decoded whole.
     ``piecewise`` says that one reader fetches it in several requests, between which it could change.
     """
 
@@ -44,15 +41,18 @@ class Reader:
         self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False
     ) -> None:
         """``upright`` applies the EXIF orientation. ``grey`` says that all channels hold the same grey image."""
+        quieten_decoders()
         self.file = file
         try:
             blob = None if file.is_folder else Blob(file)
             image = catalogue.open_file(blob, channel_axis) if blob else catalogue.open_folder(file.url, channel_axis)
-            image = _upright(image) if upright and image.orientation != 1 else image
-            self._image = image = _grey(image) if grey and image.layout.channels == 3 else image
+            if upright and image.orientation != 1:
+                image = _upright(image)
+            if grey and image.layout.channels == 3:
+                image = _grey(image)
         except Exception as error:
             raise self._explain(error) from None
-        self.layout, self._blob = image.layout, blob
+        self.layout, self._image, self._blob = image.layout, image, blob
         self.header = Header(
             layout=image.layout,
             codec=image.codec,
@@ -64,7 +64,7 @@ class Reader:
             piecewise=blob is None or blob.piecewise,
         )
         self._held: InMemory | None = None
-        self._find_validity: Callable[[], Array | None] | None = None  # until the held region's is asked for
+        self._find_validity: Callable[[], Array | None] | None = None  # set until the validity is first asked for
         self._validity: Array | None = None
 
     def read(self, region: Region) -> Array:
@@ -127,11 +127,11 @@ class Reader:
             try:
                 stored = image.read(fetched)
                 pixels = image.convert(stored) if image.convert else stored
-                if pixels.shape != (*fetched.shape, layout.channels + bool(layout.alpha)):
+                if pixels.shape != (*fetched.shape, layout.samples):
                     raise ValueError(f"its header does not describe its pixels, of shape {pixels.shape}")
             except Exception as error:
                 raise self._explain(error) from None
-            self._held = InMemory(layout, fetched, pixels)
+            self._held = InMemory(layout=layout, region=fetched, array=pixels)
             if image.valid:
                 self._find_validity = partial(image.valid, fetched, stored)
         return self._held

@@ -1,1 +1,1 @@
-"""Images and windows in; score rows and maps out."""
+"""Files and Parquet tables, on a local disk or at any fsspec URL."""

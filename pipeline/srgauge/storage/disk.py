@@ -7,6 +7,8 @@ import os
 import stat
 import sys
 import uuid
+from collections.abc import Iterator
+from typing import BinaryIO
 
 _STANDARD_OUTPUTS = (1, 2)
 _CANNOT_SYNC = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EACCES, errno.EPERM, errno.EBADF, errno.EROFS}
@@ -22,18 +24,25 @@ def make_parent(path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
 
 
-def replace(path: str, data: bytes | memoryview, scratch: str | None) -> None:
-    """Put a new file at ``path`` in one step. It waits in the folder ``scratch``, or else beside its place."""
+@contextlib.contextmanager
+def _replacing(path: str, scratch: str | None) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of ``path`` if the block ends well and is removed if not."""
     partial = os.path.join(scratch or os.path.dirname(path), partial_name())
     try:
         make_parent(path)
         with open(partial, "wb") as file:
-            file.write(data)
+            yield file
         os.replace(partial, path)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(partial)
         raise
+
+
+def replace(path: str, data: bytes | memoryview, scratch: str | None) -> None:
+    """Put a new file at ``path`` in one step. It waits in the folder ``scratch``, or else beside its place."""
+    with _replacing(path, scratch) as file:
+        file.write(data)
 
 
 def replace_durably(path: str, data: bytes | memoryview, scratch: str | None) -> None:
@@ -43,19 +52,11 @@ def replace_durably(path: str, data: bytes | memoryview, scratch: str | None) ->
         return
     if os.path.islink(path):
         path, scratch = os.path.realpath(path), None  # the link may lead to another filesystem
-    partial = os.path.join(scratch or os.path.dirname(path), partial_name())
-    try:
-        make_parent(path)
-        with open(partial, "wb") as file:
-            _copy_access(source=path, target=partial)  # before the data, which may be private
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(partial)
-        raise
+    with _replacing(path, scratch) as file:
+        _copy_access(source=path, target=file.name)  # before the data, which may be private
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
     sync_folder(os.path.dirname(path))
 
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from srgauge.core.errors import StorageError
 from srgauge.core.urls import hide_secrets_of, redact_url
@@ -23,6 +23,7 @@ from srgauge.storage.paths import below as below
 from srgauge.storage.paths import is_local as is_local
 from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
+from srgauge.storage.stores import Filesystem
 from srgauge.storage.versions import File as File
 from srgauge.storage.versions import local_file, remote_file
 
@@ -38,7 +39,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def filesystem(url: str) -> tuple[Any, str]:
+def filesystem(url: str) -> tuple[Filesystem, str]:
     """The fsspec filesystem of a URL, with this process's own credentials, and the path within it."""
     import fsspec
 
@@ -65,17 +66,25 @@ def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[
                 except (StorageError, MemoryError):
                     raise
                 except Exception as error:  # each storage library has exceptions of its own
-                    number = getattr(error, "errno", None)
-                    inaccessible = isinstance(error, FileNotFoundError | PermissionError)
-                    inaccessible = inaccessible or "credentials" in type(error).__name__.lower()
-                    passing = number in _PASSING if is_local(url) else not inaccessible and number not in _NO_ROOM
-                    if not passing or (pause := next(pauses, None)) is None:
-                        raise _failure(verb, url, error, inaccessible=inaccessible) from None
+                    if not _may_pass(url, error) or (pause := next(pauses, None)) is None:
+                        raise _failure(verb, url, error, inaccessible=_is_inaccessible(error)) from None
                 time.sleep(pause)
 
         return attempt
 
     return decorate
+
+
+def _is_inaccessible(error: Exception) -> bool:
+    return isinstance(error, FileNotFoundError | PermissionError) or "credentials" in type(error).__name__.lower()
+
+
+def _may_pass(url: str, error: Exception) -> bool:
+    """A disk's failures last, apart from a few. A network's pass, apart from a few."""
+    number = getattr(error, "errno", None)
+    if is_local(url):
+        return number in _PASSING
+    return not _is_inaccessible(error) and number not in _NO_ROOM
 
 
 def _failure(verb: str, url: str, error: Exception, *, inaccessible: bool = False) -> StorageError:
@@ -147,12 +156,13 @@ def read_ranges(url: str, ranges: list[tuple[int, int]]) -> list[bytes]:
         with open(url, "rb") as file:
             return [file.read(stop - file.seek(start)) for start, stop in ranges]
     system, path = filesystem(url)
-    starts, stops = map(list, zip(*ranges, strict=True))
-    pieces = system.cat_ranges([path] * len(ranges), starts, stops, on_error="return")
-    for piece in pieces:
+    starts, stops = [start for start, _ in ranges], [stop for _, stop in ranges]
+    pieces = []
+    for piece in system.cat_ranges([path] * len(ranges), starts, stops, on_error="return"):
         if isinstance(piece, Exception):
             raise piece
-    return list(pieces)
+        pieces.append(piece)
+    return pieces
 
 
 @retried("write")
@@ -232,10 +242,10 @@ def remove(url: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         if not is_local(url):
             system, path = filesystem(url)
-            names = system.find(path)  # rm would treat the path as a glob
+            names = list(system.find(path, detail=True))  # rm would treat the path as a glob
             for_each(system.rm_file, names, at_once=_AT_ONCE if system.async_impl else 1)
             if not system.async_impl:
-                for name in sorted(system.find(path, withdirs=True), reverse=True):
+                for name in sorted(system.find(path, detail=True, withdirs=True), reverse=True):
                     system.rmdir(name)
         elif os.path.isdir(url) and not os.path.islink(url):
             shutil.rmtree(url)

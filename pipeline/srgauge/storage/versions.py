@@ -4,9 +4,10 @@ import contextlib
 import os
 import stat
 import uuid
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from srgauge.storage.stores import Info
 
 # Each store has its own words. The most telling come first.
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "CRC", "blob_id")
@@ -38,13 +39,14 @@ def local_file(path: str) -> File:
     info = os.stat(path)
     # Unlike mtime, ctime cannot be set back. The inode tells apart files that were swapped by rename.
     state = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}:{info.st_ino}"
-    return File(path, info.st_size, state, stat.S_ISDIR(info.st_mode), info.st_mtime_ns // 1000)
+    is_folder = stat.S_ISDIR(info.st_mode)
+    return File(url=path, size=info.st_size, state=state, is_folder=is_folder, modified=info.st_mtime_ns // 1000)
 
 
-def remote_file(url: str, info: Mapping[str, Any]) -> File:
+def remote_file(url: str, info: Info) -> File:
     """From an entry of fsspec's ``info`` or ``ls``."""
     modified = _modified(info)
-    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), modified)
+    version = next(filter(None, map(info.get, _VERSION_KEYS)), modified)
     return File(
         url=url,
         size=info.get("size") or 0,
@@ -54,9 +56,9 @@ def remote_file(url: str, info: Mapping[str, Any]) -> File:
     )
 
 
-def _modified(info: Mapping[str, Any]) -> int | None:
+def _modified(info: Info) -> int | None:
     for key in _TIME_KEYS:
-        if info.get(key) and (moment := _moment(info[key])):
+        if (value := info.get(key)) and (moment := _moment(value)):
             if key == "LastModified":  # S3 may list milliseconds, but gives whole seconds for one object
                 moment = moment.replace(microsecond=0)
             return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)

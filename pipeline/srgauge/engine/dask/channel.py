@@ -7,8 +7,9 @@ import pickle
 import queue
 import time
 import uuid
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted
@@ -16,10 +17,21 @@ from srgauge.core.logs import Unrepeated
 from srgauge.engine.dask import transport
 from srgauge.engine.dask.transport import Reply
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 log = logging.getLogger("srgauge.cluster")
 
 _CENSUS_EVERY = 0.5
 _OWN_PAUSE = 5
+_WARN_UNSTAFFED = 3
+
+
+class _Message(NamedTuple):
+    """What a task returned or raised, with its ticket, or what a worker sent meanwhile, with none."""
+
+    content: object
+    ticket: object = None
 
 
 class Channel:
@@ -28,19 +40,19 @@ class Channel:
     ``slots`` is how many tasks the workers can run at once just now.
     """
 
-    def __init__(self, client: Any, wait: float) -> None:
+    def __init__(self, client: "Client", wait: float) -> None:
         self._client, self._wait = client, wait
         self._topic = f"srgauge-{uuid.uuid4().hex}"
         self._entry, self._build = transport.make_entry(), transport.build_id()
-        self._inbox: queue.SimpleQueue[tuple[object, Any]] = queue.SimpleQueue()
-        self._futures: dict[object, Any] = {}
+        self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
+        self._futures: dict[object, Future[bytes | str]] = {}
         self._unrepeated = Unrepeated()
         self._heard = self._staffed = self._checked = time.monotonic()
         self._closed = False
         self.slots = 0
         with self._talking():
-            client.subscribe_topic(self._topic, lambda event: self._inbox.put((None, event[1])))
-            client.loop.add_callback(self._census)
+            client.subscribe_topic(self._topic, lambda event: self._inbox.put(_Message(event[1])))
+            self._in_background(self._census)
         log.addFilter(self._unrepeated)
 
     def __len__(self) -> int:
@@ -53,15 +65,15 @@ class Channel:
             self._futures[ticket] = future = self._client.submit(
                 self._entry, self._build, self._topic, payload, key=key
             )
-            self._client.loop.add_callback(self._watch, ticket, future)
+            self._in_background(partial(self._watch, ticket, future))
 
-    def receive(self, patience: float) -> Iterator[tuple[Any, Reply | None]]:
+    def receive(self, patience: float) -> Iterator[tuple[object, Reply | None]]:
         """Tickets with their replies. A reply is None if the task's worker died. Early outcomes have no ticket."""
         from distributed import KilledWorker
 
         with contextlib.suppress(queue.Empty):
             while True:
-                ticket, message = self._inbox.get(timeout=patience)
+                message, ticket = self._inbox.get(timeout=patience)
                 patience = 0
                 if ticket is not None:
                     self._futures.pop(ticket).release()
@@ -87,6 +99,11 @@ class Channel:
                 future.release()
             self._client.unsubscribe_topic(self._topic)
 
+    def _in_background(self, job: Callable[[], Awaitable[None]]) -> None:
+        """The client's own event loop waits for the cluster, so that this thread never does."""
+        assert self._client.loop
+        self._client.loop.add_callback(job)
+
     def _check_pulse(self) -> None:
         now = time.monotonic()
         if now - self._checked > _OWN_PAUSE:  # this process was suspended or busy, so silence proves nothing
@@ -96,7 +113,7 @@ class Channel:
             raise self._lost("it has stopped answering")
         if self._heard - self._staffed > self._wait:
             raise Interrupted(f"the cluster has had no workers for {self._wait:g} s; start some, or raise --wait")
-        if self._heard - self._staffed > 3:
+        if self._heard - self._staffed > _WARN_UNSTAFFED:
             log.warning("the cluster has no workers; waiting up to %g s for some", self._wait)
 
     def _failed(self, error: BaseException) -> Interrupted:
@@ -116,11 +133,11 @@ class Channel:
                 raise
             raise self._lost(f"the client is {self._client.status}") from error
 
-    async def _watch(self, ticket: object, future: Any) -> None:
+    async def _watch(self, ticket: object, future: "Future[bytes | str]") -> None:
         try:
-            self._inbox.put((ticket, await future))
+            self._inbox.put(_Message(await future, ticket=ticket))
         except (Exception, asyncio.CancelledError) as error:
-            self._inbox.put((ticket, error))
+            self._inbox.put(_Message(error, ticket=ticket))
 
     async def _census(self) -> None:
         while not self._closed:
@@ -131,5 +148,5 @@ class Channel:
                     self._staffed = self._heard
                 if slots != self.slots:
                     self.slots = slots
-                    self._inbox.put((None, ""))  # wake the driver, to fill them
+                    self._inbox.put(_Message(None))  # wake the driver, to fill them
             await asyncio.sleep(_CENSUS_EVERY)

@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, RequestError
@@ -38,7 +38,7 @@ _EMBEDDED = {
 class Cluster:
     """Where tasks run. With no client or scheduler, on an embedded cluster of threads or of processes."""
 
-    client: Any = None
+    client: "Client | None" = None
     scheduler: str | None = None
     scheduler_file: str | None = None
     workers: int | None = None
@@ -50,14 +50,15 @@ class Cluster:
             "client": self.client,
             "--scheduler": self.scheduler,
             "--scheduler-file": self.scheduler_file,
+            "--workers": self.workers,
         }
-        given = [name for name, value in {**choices, "--workers": self.workers}.items() if value is not None]
+        given = [name for name, value in choices.items() if value is not None]
         if len(given) > 1:
             raise RequestError(f"{given[0]} and {given[1]} each choose a cluster; give one of them")
 
     @contextlib.contextmanager
-    def connect(self, weight: int) -> Iterator[Any]:
-        """A ``distributed.Client``. ``weight`` is the work to be done, which bounds the embedded workers."""
+    def connect(self, weight: int) -> Iterator["Client"]:
+        """``weight`` is the work to be done, which bounds the embedded workers."""
         if self.client is not None:
             yield self.client
         elif self.scheduler or self.scheduler_file:
@@ -79,7 +80,7 @@ class Cluster:
             return Client(self.scheduler, scheduler_file=self.scheduler_file, timeout=self.wait, set_as_default=False)
         except Exception as error:  # sockets, TLS and Dask's address parser each have their own
             raise RequestError(
-                f"cannot reach the scheduler at {self.scheduler or self.scheduler_file} ({error or 'no answer'}); "
+                f"cannot reach the scheduler at {self.scheduler or self.scheduler_file} ({str(error) or 'no answer'}); "
                 "check that it is running, its address, and Dask's TLS settings"
             ) from None
 

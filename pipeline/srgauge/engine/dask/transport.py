@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import xxhash
 
@@ -21,6 +21,9 @@ import srgauge
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, redact
 from srgauge.engine.work import Outcome
+
+if TYPE_CHECKING:
+    from distributed import Worker
 
 _FORWARD_EVERY = 0.6
 
@@ -65,7 +68,7 @@ def pack(task: Callable[..., Iterator[Outcome]], *arguments: object) -> bytes:
 class _Forwarder(logging.Handler):
     """Sends the driver our log messages and, while a batch is slow, the outcomes that it has so far."""
 
-    def __init__(self, worker: Any, topic: str) -> None:
+    def __init__(self, worker: "Worker", topic: str) -> None:
         super().__init__()
         self._worker, self._topic = worker, topic
         self.outcomes: list[Outcome] = []
@@ -117,4 +120,5 @@ def perform(topic: str, payload: bytes) -> bytes:
         forwarder.done.set()
         log.removeHandler(forwarder)
         log.propagate = not log.handlers
-    return pickle.dumps(Reply(forwarder.outcomes, time.perf_counter() - start, failure), pickle.HIGHEST_PROTOCOL)
+    reply = Reply(forwarder.outcomes, seconds=time.perf_counter() - start, failure=failure)
+    return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)

@@ -27,6 +27,7 @@ _UINT8 = np.dtype(np.uint8)
 _MOST_GIF_PIXELS_PER_BYTE = 2731  # a 12-bit code stands for 4096 pixels at most
 _MOST_RLE_PIXELS_PER_BYTE = 1024  # runs give 128 at most, which leaves room for pixels that are skipped
 _OS2_HEADER_SIZE = 12
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _GIF_FRAME, _GIF_EXTENSION, _GIF_END = b",!;"
 
 
@@ -36,7 +37,7 @@ def layout_of(header: ImageFile) -> Layout:
         raise animated(frames)
     grey = header.mode in ("1", "L", "LA")
     alpha = "straight" if header.has_transparency_data else None
-    return require_holdable(Layout(header.height, header.width, 1 if grey else 3, _UINT8, alpha))
+    return require_holdable(Layout(header.height, header.width, channels=1 if grey else 3, dtype=_UINT8, alpha=alpha))
 
 
 def open_bmp(blob: Blob, channel_axis: int | None) -> Image:
@@ -70,7 +71,7 @@ def open_gif(blob: Blob, channel_axis: int | None) -> Image:
     if not frames:
         raise cut_short()
     height, width = max(height, frames[0].bottom), max(width, frames[0].right)
-    require_holdable(Layout(height, width, 1, _UINT8))
+    require_holdable(Layout(height, width, channels=1, dtype=_UINT8))
     if height * width > _MOST_GIF_PIXELS_PER_BYTE * len(data):
         raise cut_short()
     image = _through_pillow(GifImageFile(blob.open()), "gif")
@@ -101,7 +102,7 @@ def _gif_frames(data: bytes) -> list[Region]:
 
 def _through_pillow(header: ImageFile, codec: str) -> Image:
     layout = layout_of(header)
-    mode = ("L" if layout.channels == 1 else "RGB") + ("A" if layout.alpha else "")
+    mode = _MODES[layout.samples]
 
     def read(region: Region) -> Array:
         return with_channels(np.asarray(header if header.mode == mode else header.convert(mode)))

@@ -11,67 +11,68 @@ from srgauge.core.errors import PairError
 from srgauge.images.formats.image import Blob, Image
 from srgauge.storage import files
 
-Opener = Callable[[Blob, int | None], Image]
+Open = Callable[[Blob, int | None], Image]
+"""Reads a file's header. The second argument is ``--channel-axis``."""
 
 
 @cache
-def _png() -> Opener:
+def _png() -> Open:
     from srgauge.images.formats.png import open_png
 
     return open_png
 
 
 @cache
-def _jpeg() -> Opener:
+def _jpeg() -> Open:
     from srgauge.images.formats.jpeg import open_jpeg
 
     return open_jpeg
 
 
 @cache
-def _tiff() -> Opener:
+def _tiff() -> Open:
     from srgauge.images.formats.tiff import open_tiff
 
     return open_tiff
 
 
 @cache
-def _npy() -> Opener:
+def _npy() -> Open:
     from srgauge.images.formats.raw import open_npy
 
     return open_npy
 
 
 @cache
-def _pnm() -> Opener:
+def _pnm() -> Open:
     from srgauge.images.formats.pnm import open_pnm
 
     return open_pnm
 
 
 @cache
-def _bmp() -> Opener:
+def _bmp() -> Open:
     from srgauge.images.formats.bitmaps import open_bmp
 
     return open_bmp
 
 
 @cache
-def _gif() -> Opener:
+def _gif() -> Open:
     from srgauge.images.formats.bitmaps import open_gif
 
     return open_gif
 
 
 @cache
-def _webp() -> Opener:
+def _webp() -> Open:
     from srgauge.images.formats.webp import open_webp
 
     return open_webp
 
 
 @cache
-def _avif() -> Opener:
+def _avif() -> Open:
     from srgauge.images.formats.avif import open_avif
 
     return open_avif
@@ -93,9 +94,9 @@ _FORMATS = (
 def open_file(blob: Blob, channel_axis: int | None) -> Image:
     if not blob.size:
         raise PairError("is empty; copy or save it again")
-    for signature, opener in _FORMATS:
+    for signature, load in _FORMATS:
         if signature.match(blob.head):
-            return opener()(blob, channel_axis)
+            return load()(blob, channel_axis)
     from srgauge.images.formats.others import refusal
 
     raise refusal(blob.head, files.basename(blob.url))

@@ -2,14 +2,14 @@
 
 import math
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 from tifffile import TiffPage
 
 from srgauge.core.errors import StorageError
-from srgauge.core.layout import Array, Layout
+from srgauge.core.layout import Array, DataType, Layout
 from srgauge.images.formats.image import Calibration, Directions
 from srgauge.storage import files
 from srgauge.storage.files import File
@@ -17,6 +17,9 @@ from srgauge.storage.files import File
 _METADATA, _NODATA = 42112, 42113
 _PIXEL_SCALE, _TRANSFORMATION = 33550, 34264
 _SINGLE = np.finfo(np.float32)
+
+_Items = dict[tuple[str, int | None], str]
+"""Values by name and band. The band is None for what concerns the whole image."""
 
 
 class Metadata(NamedTuple):
@@ -44,7 +47,7 @@ def sidecar(url: str, page: TiffPage, suffix: str) -> File | None:
 
 def read_metadata(url: str, page: TiffPage, bands: int) -> Metadata:
     """As in GDAL, an ``.aux.xml`` file overrides the tags."""
-    items: dict[tuple[str, int | None], str] = {}
+    items: _Items = {}
     if text := page.tags.valueof(_METADATA):
         items |= _tag_items(text)
     if auxiliary := sidecar(url, page, ".aux.xml"):
@@ -78,7 +81,7 @@ def directions(page: TiffPage) -> Directions:
     return Directions()
 
 
-def sparse_fill(nodata: float | None, dtype: np.dtype[Any]) -> float:
+def sparse_fill(nodata: float | None, dtype: DataType) -> float:
     """What GDAL reads where a sparse file has no tile."""
     if nodata is None:
         return 0
@@ -142,8 +145,8 @@ def _parsed(text: str | bytes) -> ElementTree.Element:
         return ElementTree.Element("empty")
 
 
-def _tag_items(text: str) -> dict[tuple[str, int | None], str]:
-    """Values by name and band. A user's own item named "scale" has no role, and is left out."""
+def _tag_items(text: str) -> _Items:
+    """A user's own item named "scale" has no role, and is left out."""
     items = {}
     for item in _parsed(text).iter("Item"):
         name, band = (item.get("role") or item.get("name", "")).lower(), item.get("sample")
@@ -152,9 +155,9 @@ def _tag_items(text: str) -> dict[tuple[str, int | None], str]:
     return items
 
 
-def _auxiliary_items(text: bytes) -> dict[tuple[str, int | None], str]:
+def _auxiliary_items(text: bytes) -> _Items:
     root = _parsed(text)
-    items: dict[tuple[str, int | None], str] = {}
+    items: _Items = {}
     if colour := root.findtext("Metadata/MDI[@key='NODATA_VALUES']"):
         items["nodata_values", None] = colour
     for band in root.iter("PAMRasterBand"):

@@ -24,8 +24,10 @@ def primary_item(data: bytes) -> Item:
     meta = dict(_boxes(next(body for name, body in _boxes(data) if name == b"meta")[4:]))
     properties, contents = _properties(meta[b"iprp"]), _contents(meta[b"iloc"], data, meta.get(b"idat", b""))
     primary = int.from_bytes(meta[b"pitm"][4:])
-    cells = [Item(properties[cell], contents[cell], []) for cell in _cells(meta.get(b"iref", b"\0"), primary)]
-    return Item(properties[primary], contents[primary], cells)
+    cells = [
+        Item(properties[cell], data=contents[cell], cells=[]) for cell in _cells(meta.get(b"iref", b"\0"), primary)
+    ]
+    return Item(properties[primary], data=contents[primary], cells=cells)
 
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import xxhash
 
@@ -12,6 +12,9 @@ from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.storage import files
 from srgauge.storage.files import File
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 MAX_WHOLE_PIXELS = 500_000_000
 MAX_WHOLE_BYTES = 2 << 30
@@ -33,7 +36,7 @@ class Calibration(NamedTuple):
         if set(scales) == {1} and set(offsets) == {0}:
             return None
         bands = 1 if len(set(zip(scales, offsets, strict=True))) == 1 else len(scales)
-        return cls(tuple(scales[:bands]), tuple(offsets[:bands]))
+        return cls(scales=tuple(scales[:bands]), offsets=tuple(offsets[:bands]))
 
     @property
     def fractional(self) -> bool:
@@ -56,7 +59,9 @@ class Directions(NamedTuple):
 
     def opposed(self, other: "Directions") -> str | None:
         """The name of an axis that runs the other way in ``other``."""
-        return "y" if self.y * other.y < 0 else "x" if self.x * other.x < 0 else None
+        if self.y * other.y < 0:
+            return "y"
+        return "x" if self.x * other.x < 0 else None
 
 
 class Image(NamedTuple):
@@ -129,12 +134,13 @@ class _Cursor(io.RawIOBase):
         self._position = offset + (0, self._position, self._blob.size)[whence]
         return self._position
 
-    def readinto(self, buffer: Any, /) -> int:
-        start, stop = self._position, min(self._position + len(buffer), self._blob.size)
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        target = memoryview(buffer).cast("B")
+        start, stop = self._position, min(self._position + len(target), self._blob.size)
         if stop <= start:
             return 0
         data = self._blob.ranges([(start, stop)])[0]
-        memoryview(buffer).cast("B")[: len(data)] = data
+        target[: len(data)] = data
         self._position += len(data)
         return len(data)
 
@@ -170,6 +176,12 @@ def require_holdable(layout: Layout, shape: tuple[int, int] | None = None) -> La
     if height * width > MAX_WHOLE_PIXELS or height * width * layout.pixel_bytes > MAX_WHOLE_BYTES:
         raise too_large(f"claims {width} x {height} pixels")
     return layout.validated()
+
+
+def if_several(piece_shape: tuple[int, int], layout: Layout) -> tuple[int, int] | None:
+    """The shape of an image's pieces, or None if one of them holds it all."""
+    rows, columns = piece_shape
+    return None if rows >= layout.height and columns >= layout.width else piece_shape
 
 
 def with_channels(pixels: Array) -> Array:

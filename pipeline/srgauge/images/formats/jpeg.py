@@ -35,7 +35,8 @@ _SEQUENTIAL_FRAMES = {0xC0, 0xC1, 0xC9}
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(..)")
-_FILLER = bytes(range(0x51, 0x71))
+FILLER = bytes(range(0x51, 0x71))
+"""Put after coded pixels, it changes the image only if the decoder runs out of them."""
 
 
 class _Segment(NamedTuple):
@@ -54,7 +55,9 @@ def open_jpeg(blob: Blob, channel_axis: int | None) -> Image:
     if header.mode not in ("L", "RGB"):
         raise unsupported(f"is a {header.mode} JPEG", "convert it to RGB")
     (_, across, down, _), *chroma = header.layer
-    layout = require_holdable(Layout(header.height, header.width, 3 if chroma else 1, np.dtype(np.uint8)))
+    layout = require_holdable(
+        Layout(header.height, header.width, channels=3 if chroma else 1, dtype=np.dtype(np.uint8))
+    )
     if layout.height * layout.width > 1024 * blob.size:  # every 8 x 8 block takes a bit at least
         raise cut_short()
     subsampling = subsampling_name(across // chroma[0][1], down // chroma[0][2]) if chroma else None
@@ -130,8 +133,8 @@ def _with_filler(segment: _Segment) -> _Segment:
     restarts = [marker[1] % 8 for marker in _RESTART.findall(segment.scan)]
     if restarts != [index % 8 for index in range(len(restarts))]:
         raise cut_short()
-    scan = _RESTART.sub(lambda marker: _FILLER + marker[0], segment.scan)
-    return segment._replace(scan=scan + _FILLER + bytes([0xFF, 0xD0 + len(restarts) % 8]) + _FILLER)
+    scan = _RESTART.sub(lambda marker: FILLER + marker[0], segment.scan)
+    return segment._replace(scan=scan + FILLER + bytes([0xFF, 0xD0 + len(restarts) % 8]) + FILLER)
 
 
 def _joined(segments: list[_Segment]) -> bytes:
@@ -147,7 +150,7 @@ def _segments(data: bytes) -> Iterator[_Segment]:
         code, marker = marker[0][1], _MARKER.search(data, stop)
         if marker:
             scan = data[stop : marker.start()].rstrip(b"\xff") if code == _SCAN else b""
-            yield _Segment(code, data[start:stop], scan)
+            yield _Segment(code=code, parameters=data[start:stop], scan=scan)
     if not marker:
         raise cut_short()
 

@@ -10,8 +10,6 @@ from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.formats.image import Blob, Image, cut_short, require_holdable, unsupported, with_channels
 
-_FILLER = bytes(range(0x51, 0x71))
-
 
 def is_scattered(blob: Blob, page: TiffPage) -> bool:
     """False if the pieces are whole JPEG streams, which some writers store under the same name."""
@@ -35,8 +33,10 @@ def open_scattered(blob: Blob, page: TiffPage, layout: Layout) -> Image:
 
 def _with_filler(data: bytes, page: TiffPage) -> bytes:
     """The file with a longer copy of its last piece."""
+    from srgauge.images.formats.jpeg import FILLER  # every TIFF loads this module, and few need a JPEG decoder
+
     (*offsets, start), (*counts, count) = page.dataoffsets, page.databytecounts
-    piece, kind = data[start : start + count] + _FILLER, "Tile" if page.is_tiled else "Strip"
+    piece, kind = data[start : start + count] + FILLER, "Tile" if page.is_tiled else "Strip"
     stream = io.BytesIO(data + piece)
     tags = TiffFile(stream).pages.first.tags
     if f"{kind}Offsets" in tags and f"{kind}ByteCounts" in tags:

@@ -1,12 +1,17 @@
 """The CF attributes with which xarray packs real numbers into integers and marks missing values."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from srgauge.core.errors import PairError
-from srgauge.core.layout import Array
+from srgauge.core.layout import Array, DataType
+
+
+class Attributes(Protocol):
+    """An array's attributes. xarray's may have keys that are not text."""
+
+    def get(self, name: str, /) -> object: ...
 
 
 class Packing(NamedTuple):
@@ -16,14 +21,14 @@ class Packing(NamedTuple):
     become NaN, and the others are multiplied by ``scale`` and then moved by ``offset``.
     """
 
-    dtype: np.dtype[Any]
-    stored: np.dtype[Any]
+    dtype: DataType
+    stored: DataType
     fills: tuple[float, ...]
     scale: float | None
     offset: float | None
 
     @classmethod
-    def from_attributes(cls, attrs: Mapping[Any, object], dtype: np.dtype[Any]) -> "Packing | None":
+    def from_attributes(cls, attrs: Attributes, dtype: DataType) -> "Packing | None":
         """The packing of an array of ``dtype``, or None if its values are to be taken as they are."""
         dtype = np.dtype(dtype).newbyteorder("=")
         if dtype.kind not in "iuf":
@@ -63,12 +68,12 @@ class Packing(NamedTuple):
         return unpacked
 
 
-def _with_declared_sign(dtype: np.dtype[Any], unsigned: object) -> np.dtype[Any]:
+def _with_declared_sign(dtype: DataType, unsigned: object) -> DataType:
     kind = {"true": "u", "false": "i"}.get(str(unsigned).lower())
     return np.dtype(f"{kind}{dtype.itemsize}") if kind and dtype.kind in "iu" else dtype
 
 
-def _numbers(attrs: Mapping[Any, object], name: str) -> Array:
+def _numbers(attrs: Attributes, name: str) -> Array:
     value = attrs.get(name)
     numbers = np.asarray([] if value is None else value).ravel()
     try:
@@ -77,14 +82,14 @@ def _numbers(attrs: Mapping[Any, object], name: str) -> Array:
         raise PairError(f"has {value!r} as its {name}, which is not a number; correct that attribute") from None
 
 
-def _factor(attrs: Mapping[Any, object], name: str) -> Array | None:
+def _factor(attrs: Attributes, name: str) -> Array | None:
     numbers = _numbers(attrs, name)
     if numbers.size > 1:
         raise PairError(f"has several values of {name}, which is not supported; save the unpacked values")
     return numbers if numbers.size else None
 
 
-def _scaled_type(stored: np.dtype[Any], scale: Array | None, offset: Array | None) -> np.dtype[Any]:
+def _scaled_type(stored: DataType, scale: Array | None, offset: Array | None) -> DataType:
     """As in CF, the attributes' own type decides, except where single precision would lose digits."""
     single = scale is not None and scale.dtype == np.float32
     if single and offset is not None:

@@ -43,7 +43,8 @@ def open_png(blob: Blob, channel_axis: int | None) -> Image:
     if name != b"IHDR" or kind not in _SAMPLES:
         raise ValueError("bad PNG header")
     alpha = "straight" if kind & 4 else None
-    layout = require_holdable(Layout(height, width, 3 if kind & 2 else 1, np.dtype(f"u{1 + (depth == 16)}"), alpha))
+    dtype = np.dtype(np.uint16 if depth == 16 else np.uint8)
+    layout = require_holdable(Layout(height, width, channels=3 if kind & 2 else 1, dtype=dtype, alpha=alpha))
     data = blob.all()
     stream, extras = _chunks(data)
     row_bytes = -(-width * _SAMPLES[kind] * depth // 8)

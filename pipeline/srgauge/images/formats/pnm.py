@@ -28,7 +28,8 @@ def open_pnm(blob: Blob, channel_axis: int | None) -> Image:
     if not 0 < peak < 65536:
         raise damaged(f"a PNM maximum of {peak}")
     shape, dtype = (height, width, 3 if kind in (3, 6) else 1), np.dtype(">u2" if peak > 255 else np.uint8)
-    layout = Layout(*shape, dtype.newbyteorder("="), peak=peak if 255 < peak < 65535 else None).validated()
+    white = peak if 255 < peak < 65535 else None  # lower maxima are stretched to 255
+    layout = Layout(height, width, channels=shape[2], dtype=dtype.newbyteorder("="), peak=white).validated()
     if kind < _PACKED_BITS:
         require_holdable(layout)
         image = Image(layout, "pnm", lambda region: _text_samples(blob.all()[header.end() :], kind, shape))
@@ -39,7 +40,7 @@ def open_pnm(blob: Blob, channel_axis: int | None) -> Image:
         image = Image(layout, "pnm", lambda region: _packed_bits(blob.ranges([(start, start + length)])[0], shape))
     else:
         start = _raster_start(blob, header.end(), math.prod(shape) * dtype.itemsize)
-        image = raw_image(blob, "pnm", start, shape, dtype, Axes(0, 1, 2))._replace(layout=layout)
+        image = raw_image(blob, "pnm", start, shape, dtype, Axes(y=0, x=1, channel=2))._replace(layout=layout)
         if peak in (255, 65535):
             return image
 

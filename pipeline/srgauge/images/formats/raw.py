@@ -3,16 +3,15 @@
 import io
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from srgauge.core.geometry import Region
-from srgauge.core.layout import Array, Axes, find_axes
+from srgauge.core.layout import Array, Axes, DataType, find_axes
 from srgauge.images.formats.image import Blob, Image, cut_short
 
 
-def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Image:
+def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype: DataType, axes: Axes) -> Image:
     """An array stored in C order from byte ``offset``."""
     layout = axes.layout(shape, dtype.newbyteorder("="))
     if offset + math.prod(shape) * dtype.itemsize > blob.size:
@@ -26,21 +25,20 @@ def raw_image(blob: Blob, codec: str, offset: int, shape: tuple[int, ...], dtype
         first, length = offset + spans[last].start * strides[last], len(spans[last]) * strides[last]
         starts = [first + sum(map(int.__mul__, index, strides)) for index in itertools.product(*spans[:last])]
         data = b"".join(blob.ranges([(start, start + length) for start in starts]))
-        pixels: Array = axes.arrange(np.frombuffer(data, dtype).reshape([len(span) for span in spans]))
-        return pixels
+        return axes.arrange(np.frombuffer(data, dtype).reshape([len(span) for span in spans]))
 
-    return Image(layout, codec, read, (1, layout.width) if axes.y < axes.x else (layout.height, 1))
+    return Image(layout, codec, read, piece_shape=(1, layout.width) if axes.y < axes.x else (layout.height, 1))
 
 
 def open_npy(blob: Blob, channel_axis: int | None) -> Image:
     stream = io.BytesIO(blob.head)
-    old = np.lib.format.read_magic(stream) == (1, 0)
-    shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-        stream
-    )
+    if np.lib.format.read_magic(stream) == (1, 0):
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    else:
+        shape, fortran, dtype = np.lib.format.read_array_header_2_0(stream)
     axes = find_axes(shape, None, channel_axis)
     if fortran:  # the same bytes as the transpose in C order
         y, x, channel = axes
         last = len(shape) - 1
-        shape, axes = shape[::-1], Axes(last - y, last - x, None if channel is None else last - channel)
+        shape, axes = shape[::-1], Axes(y=last - y, x=last - x, channel=None if channel is None else last - channel)
     return raw_image(blob, "npy", stream.tell(), shape, dtype, axes)

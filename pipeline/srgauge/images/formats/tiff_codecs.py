@@ -120,19 +120,23 @@ def describe(page: TiffPage, first_piece: Callable[[], bytes], declared_lossless
         return Codec()
     if compression in JPEG:
         sampled = page.photometric == PHOTOMETRIC.YCBCR
-        return Codec("tiff-jpeg", True, subsampling_name(*(page.subsampling or (2, 2))) if sampled else None)
+        subsampling = subsampling_name(*(page.subsampling or (2, 2))) if sampled else None
+        return Codec("tiff-jpeg", lossy=True, subsampling=subsampling)
     if compression in _WEBP:
         from srgauge.images.formats.webp import is_lossy
 
-        return Codec("tiff-webp", True, "4:2:0") if is_lossy(first_piece()) else Codec()
+        return Codec("tiff-webp", lossy=True, subsampling="4:2:0") if is_lossy(first_piece()) else Codec()
     if compression == COMPRESSION.LERC:
         assert page.dtype is not None
-        return Codec() if _lerc_is_exact(_lerc_stream(first_piece()), page.dtype.kind) else Codec("tiff-lerc", True)
+        exact = _lerc_is_exact(_lerc_stream(first_piece()), page.dtype.kind)
+        return Codec() if exact else Codec("tiff-lerc", lossy=True)
     if compression in _JPEG_XL:
-        return Codec() if declared_lossless else Codec("tiff-jpegxl", True)
+        return Codec() if declared_lossless else Codec("tiff-jpegxl", lossy=True)
     if compression in _JPEG_2000:
-        return Codec("tiff-jpeg2000", True)
-    return Codec("tiff-jpegxr" if compression in _JPEG_XR else f"tiff-{COMPRESSION(compression).name.lower()}", True)
+        return Codec("tiff-jpeg2000", lossy=True)
+    if compression in _JPEG_XR:
+        return Codec("tiff-jpegxr", lossy=True)
+    return Codec(f"tiff-{COMPRESSION(compression).name.lower()}", lossy=True)
 
 
 def _lerc_stream(data: bytes) -> bytes:

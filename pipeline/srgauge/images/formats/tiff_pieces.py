@@ -11,7 +11,7 @@ from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Axes, Layout
 from srgauge.images.formats import old_jpeg
-from srgauge.images.formats.image import Blob, Image, cut_short, require_holdable
+from srgauge.images.formats.image import Blob, Image, cut_short, if_several, require_holdable
 from srgauge.images.formats.raw import raw_image
 from srgauge.images.formats.tiff_codecs import decode_piece
 
@@ -52,8 +52,9 @@ def stored_image(blob: Blob, series: TiffPageSeries, axes: Axes, fill: float) ->
     if as_pages and layout.bounds.shape == (key.imagelength, key.imagewidth):
         piece_shape = shape_of_pieces(key)
         require_holdable(layout, piece_shape)
-        whole = piece_shape[0] >= layout.height and piece_shape[1] >= layout.width
-        return Image(layout, "tiff", _piece_reader(blob, pages, layout, fill), None if whole else piece_shape)
+        return Image(
+            layout, "tiff", _piece_reader(blob, pages, layout, fill), piece_shape=if_several(piece_shape, layout)
+        )
     return Image(require_holdable(layout), "tiff", _series_reader(blob, series, pages, axes, fill))
 
 
@@ -125,11 +126,11 @@ def _series_reader(
 ) -> Callable[[Region], Array]:
     """For an array whose rows and columns are not those of its pages."""
     key = series.keyframe
-    layout = Layout(key.imagelength, key.imagewidth, key.samplesperpixel, series.dtype)
+    layout = Layout(height=key.imagelength, width=key.imagewidth, channels=key.samplesperpixel, dtype=series.dtype)
 
     def read(region: Region) -> Array:
         planes = np.stack([_piece_reader(blob, [page], layout, fill)(layout.bounds) for page in pages])
         planes = np.moveaxis(planes, 3, 1) if key.shaped[0] > 1 else planes
-        return np.asarray(axes.arrange(planes.reshape(series.shape)))
+        return axes.arrange(planes.reshape(series.shape))
 
     return read

@@ -61,4 +61,4 @@ def _layout(chunks: dict[bytes, memoryview]) -> Layout:
         raise damaged("it has no image chunk")
     if canvas := chunks.get(_EXTENDED):
         width, height = (int.from_bytes(canvas[start : start + 3], "little") + 1 for start in (4, 7))
-    return Layout(height, width, 3, np.dtype(np.uint8), "straight" if alpha else None)
+    return Layout(height, width, channels=3, dtype=np.dtype(np.uint8), alpha="straight" if alpha else None)

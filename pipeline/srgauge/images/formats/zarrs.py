@@ -3,9 +3,9 @@
 import base64
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 import zarr
@@ -14,15 +14,18 @@ import zarr.storage
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, find_axes
-from srgauge.images.formats.image import Directions, Image, require_holdable, unsupported
+from srgauge.images.formats.image import Directions, Image, if_several, require_holdable, unsupported
 from srgauge.images.formats.packing import Packing
 from srgauge.storage import files
+
+if TYPE_CHECKING:
+    from zarr.types import AnyArray
 
 _XARRAY_DIMENSIONS = "_ARRAY_DIMENSIONS"
 _LOSSY_CODECS = re.compile(r"bitround|quantize|fixedscaleoffset|zfp|jpeg|webp|avif|lerc|sz3|sperr", re.IGNORECASE)
 
-
-ZarrArray: TypeAlias = "zarr.Array[Any]"  # the parameter is its kind of metadata
+ZarrArray: TypeAlias = "AnyArray"
+T = TypeVar("T")
 
 
 def open_node(url: str) -> "ZarrArray | zarr.Group":
@@ -41,11 +44,13 @@ class _Undecodable(Exception):
     """Carries a codec's complaint past the retries, which are for failures of storage."""
 
 
-def _attempt(url: str, action: Any) -> Any:
+def _attempt(url: str, action: Callable[[], T]) -> T:
     @files.retried("read")
-    def once(url: str) -> Any:
+    def once(url: str) -> T | PairError | _Undecodable:
         try:
             return action()
+        except PairError as error:
+            return error
         except (ValueError, RuntimeError, TypeError, KeyError) as error:
             if type(error).__name__ == "UnknownCodecError":  # zarr and numcodecs each have their own
                 return unsupported(f"needs a Zarr codec that is not installed ({error})", "save it with Zstd")
@@ -58,11 +63,9 @@ def _attempt(url: str, action: Any) -> Any:
 
 
 def open_zarr(url: str, channel_axis: int | None) -> Image:
-    array, names = _attempt(url, lambda: _image_array(open_node(url)))
-    if array is None:
-        raise PairError("is a Zarr group that is not one image; give the path of an array inside it")
-    is_ome, dtype = names is not None, np.dtype(array.dtype).newbyteorder("=")
-    names = names or _dimension_names(array)
+    array, ome_axes = _attempt(url, lambda: _image_array(open_node(url)))
+    is_ome, dtype = ome_axes is not None, np.dtype(array.dtype).newbyteorder("=")
+    names = ome_axes or _dimension_names(array)
     axes = find_axes(array.shape, names, channel_axis)
     packing = None if is_ome else _packing(array)
     layout = axes.layout(array.shape, packing.dtype if packing else dtype)
@@ -70,7 +73,7 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
     require_holdable(layout, piece_shape)
 
     def read(region: Region) -> Array:
-        pixels: Array = axes.arrange(_attempt(url, lambda: array[axes.select(region, array.ndim)]))
+        pixels = axes.arrange(np.asarray(_attempt(url, lambda: array[axes.select(region, array.ndim)])))
         return packing.unpack(pixels) if packing else pixels
 
     @cache
@@ -85,19 +88,20 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
         layout,
         "zarr-lossy" if lossy else "zarr",
         read,
-        piece_shape=None if piece_shape[0] >= layout.height and piece_shape[1] >= layout.width else piece_shape,
+        piece_shape=if_several(piece_shape, layout),
         lossy=lossy,
         directions=directions if names and not is_ome else None,
     )
 
 
-def _dimension_names(array: Any) -> Sequence[str | None] | None:
-    return getattr(array.metadata, "dimension_names", None) or array.attrs.get(_XARRAY_DIMENSIONS) or None
+def _dimension_names(array: ZarrArray) -> Sequence[str | None] | None:
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get(_XARRAY_DIMENSIONS)
+    return cast(Sequence[str | None] | None, names or None)
 
 
-def _packing(array: Any) -> Packing | None:
+def _packing(array: ZarrArray) -> Packing | None:
     """In version 2, xarray keeps ``_FillValue`` as the fill value. In version 3 it encodes that of floats."""
-    attributes = dict(array.metadata.attributes)
+    attributes: dict[str, object] = dict(array.metadata.attributes)
     if array.metadata.zarr_format == 2 and _XARRAY_DIMENSIONS in attributes and array.fill_value is not None:
         attributes["_FillValue"] = array.fill_value
     elif isinstance(fill := attributes.get("_FillValue"), str) and fill.endswith("="):
@@ -105,7 +109,7 @@ def _packing(array: Any) -> Packing | None:
     return Packing.from_attributes(attributes, array.dtype)
 
 
-def _is_lossy(array: Any) -> bool:
+def _is_lossy(array: ZarrArray) -> bool:
     codecs = (*array.filters, array.serializer, *array.compressors)
     return any(_LOSSY_CODECS.search(type(codec).__name__) for codec in codecs)
 
@@ -120,18 +124,32 @@ def _coordinate_step(url: str, dimension: str | None) -> float:
     array = _attempt(beside, lambda: open_node(beside))
     if not isinstance(array, zarr.Array) or array.ndim != 1 or array.size < 2 or array.dtype.kind not in "iuf":
         return 0
-    values, packing = _attempt(beside, lambda: array[:2]), _packing(array)
+    values, packing = np.asarray(_attempt(beside, lambda: array[:2])), _packing(array)
     first, second = (packing.unpack(values) if packing else values).tolist()
     return float(second - first)
 
 
-def _image_array(node: Any) -> tuple[Any, list[str] | None]:
+class _ImageArray(NamedTuple):
+    """``ome_axes`` names the axes of an OME-Zarr image, and is None for a plain array."""
+
+    array: ZarrArray
+    ome_axes: list[str] | None = None
+
+
+class _Multiscale(TypedDict):
+    """OME's record of a pyramid. Its first dataset is the full resolution."""
+
+    datasets: list[dict[str, str]]
+    axes: NotRequired[list[str | dict[str, str]]]
+
+
+def _image_array(node: "ZarrArray | zarr.Group") -> _ImageArray:
     if isinstance(node, zarr.Array):
-        return node, None
-    scales = node.attrs.get("ome", node.attrs).get("multiscales")
-    if not scales:
-        return None, None
-    array = node[scales[0]["datasets"][0]["path"]]
+        return _ImageArray(node)
+    scales = cast(Mapping[str, list[_Multiscale]], node.attrs.get("ome", node.attrs)).get("multiscales")
+    if not scales or not isinstance(array := node[scales[0]["datasets"][0]["path"]], zarr.Array):
+        raise PairError("is a Zarr group that is not one image; give the path of an array inside it")
     axes = scales[0].get("axes") or list("tczyx")  # the first versions had these five and did not name them
     kinds = {"channel": "c", "time": "t"}
-    return array, [axis if isinstance(axis, str) else kinds.get(axis.get("type"), axis["name"]) for axis in axes]
+    names = [axis if isinstance(axis, str) else kinds.get(axis.get("type", ""), axis["name"]) for axis in axes]
+    return _ImageArray(array, ome_axes=names)
