@@ -32,6 +32,7 @@ _PAUSES = (0.2, 1.0, 3.0)
 _PASSING = {errno.EIO, errno.EAGAIN, errno.ESTALE, errno.ETIMEDOUT, errno.EINTR, errno.EBUSY}
 _FULL = {errno.ENOSPC, errno.EDQUOT}
 _NO_ROOM = {*_FULL, errno.EFBIG}
+_INVALID_NAME = 123  # Windows' answer for a name that no file can have, such as one with a *
 # On these, rmdir refuses a folder that holds anything. Elsewhere it may remove a whole tree, or a bucket.
 _CAREFUL_RMDIR = {"file", "ftp", "memory", "sftp", "smb"}
 
@@ -100,12 +101,16 @@ def _failure(verb: str, url: str, error: Exception, *, inaccessible: bool = Fals
 @retried("find")
 def find(url: str) -> File | None:
     """The file or folder at ``url``, or None."""
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+    try:
         if is_local(url):
             return local_file(url)
         system, path = filesystem(url)
         return remote_file(url, system.info(path))
-    return None
+    except OSError as error:
+        impossible = getattr(error, "winerror", None) == _INVALID_NAME
+        if impossible or isinstance(error, FileNotFoundError | NotADirectoryError):
+            return None
+        raise
 
 
 @retried("list")
