@@ -4,7 +4,7 @@ from enum import Enum
 from typing import Literal, NamedTuple
 
 from srgauge.datasets.kinds import Kind
-from srgauge.storage.files import File
+from srgauge.images.sources import ImageFile
 
 
 class Labels(NamedTuple):
@@ -31,10 +31,15 @@ class Entry(NamedTuple):
 
     labels: Labels
     name: str
-    file: File
+    file: ImageFile
     kind: Kind = Kind.IMAGE
     variant: str = ""
     zarr_group: "Entry | None" = None
+
+    @property
+    def last_name(self) -> str:
+        """Its name without the folders."""
+        return self.name.rpartition("/")[2]
 
 
 class Miss(Enum):
@@ -44,6 +49,11 @@ class Miss(Enum):
     EXTENSION = "the extension is not the template's, so end the template with .* to take any"
     CASE = "the name differs only in case from one that fits the template, so rename or remove one"
     LINK = "the link leads nowhere, so restore what it points to or remove it"
+
+
+class NearMiss(NamedTuple):
+    miss: Miss
+    entry: Entry
 
 
 class Listing(NamedTuple):
@@ -57,7 +67,7 @@ class Listing(NamedTuple):
     form: Literal["file", "folder", "template"]
     folder: str
     entries: list[Entry]
-    near_misses: tuple[tuple[Miss, Entry], ...] = ()
+    near_misses: tuple[NearMiss, ...] = ()
 
 
 def images(entries: list[Entry]) -> list[Entry]:

@@ -29,7 +29,7 @@ class Leftovers:
     def __init__(self) -> None:
         self._urls: list[str] = []
         self._outputs: list[_Outputs] = []
-        self._arrays: list[tuple[str, str]] = []  # each with the Zarr group that holds it
+        self._groups: dict[str, str] = {}  # for each array in a Zarr group, that group
         self._links: dict[str, str] = {}
 
     def add(self, entries: Iterable[Entry]) -> None:
@@ -40,7 +40,7 @@ class Leftovers:
         """All the references or masks of a location."""
         self.add(entry for entry in listing.entries if not entry.zarr_group)
         self.add(entry for _, entry in listing.near_misses)
-        self._arrays += [(entry.file.url, entry.zarr_group.file.url) for entry in listing.entries if entry.zarr_group]
+        self._groups |= {entry.file.url: entry.zarr_group.file.url for entry in listing.entries if entry.zarr_group}
 
     def add_links(self, entries: list[Entry], reason: str) -> None:
         """Broken links that stand where folders of reconstructions would."""
@@ -59,10 +59,10 @@ class Leftovers:
     def report(self, pairs: list[Pair]) -> Unscored:
         """What none of ``pairs`` uses. It is logged too, with the reason for each folder."""
         used = {pair.reference.url for pair in pairs}
-        if self._arrays or not used.issuperset(self._urls):
+        if self._groups or not used.issuperset(self._urls):
             used.update(file.url for pair in pairs for file in (pair.reconstruction, pair.mask) if file)
-        opened = {group for array, group in self._arrays if array in used}
-        in_groups = {array if group in opened else group for array, group in self._arrays}
+        opened = {group for array, group in self._groups.items() if array in used}
+        in_groups = {array if group in opened else group for array, group in self._groups.items()}
         unused = sorted(in_groups.union(self._urls) - used)
         if not unused:
             return Unscored()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from srgauge.core.run_folder import ENCODED, MAPS, RECORD, SCORES, WORK
 from srgauge.datasets.entries import Entry, Labels
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.images.sources import as_image, with_sidecars
+from srgauge.images.sources import ImageFile, as_image, with_sidecars
 from srgauge.storage import files
 from srgauge.storage.files import File
 
@@ -44,7 +44,7 @@ def entries_below(folder: str, labels: Labels, skip: frozenset[str]) -> Iterator
             if not file.is_folder:
                 short, kind = classify(name)
                 if kind is not None:
-                    yield Entry(labels, prefix + short, file, kind)
+                    yield Entry(labels, prefix + short, ImageFile.of(file), kind)
             elif file.url not in skip and (real := files.resolved(file.url)) not in above:  # a link may lead back up
                 inside = files.children(file.url)
                 if image := as_image(file, inside):
@@ -54,7 +54,7 @@ def entries_below(folder: str, labels: Labels, skip: frozenset[str]) -> Iterator
                 if _is_run(inside):  # pictures that were saved beside a run are seldom inputs
                     yield from (entry._replace(kind=max(entry.kind, Kind.POSSIBLE)) for entry in entries)
                 elif is_zarr_group(inside):
-                    group = Entry(labels, prefix + stem(name), file, Kind.POSSIBLE)
+                    group = Entry(labels, prefix + stem(name), ImageFile.of(file), Kind.POSSIBLE)
                     yield from (entry._replace(zarr_group=group) for entry in entries)
                 else:
                     yield from entries

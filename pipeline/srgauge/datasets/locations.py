@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples
 from srgauge.datasets import templates
-from srgauge.datasets.entries import Entry, Labels, Listing, Miss
+from srgauge.datasets.entries import Entry, Labels, Listing, Miss, NearMiss
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.datasets.listing import entries_below, is_zarr_group
 from srgauge.datasets.names import loose
 from srgauge.datasets.patterns import Fields, Reading, is_scale
 from srgauge.datasets.templates import Match, Template
-from srgauge.images.sources import as_image, find_with_sidecars
+from srgauge.images.sources import ImageFile, as_image, find_with_sidecars
 from srgauge.storage import files
 
 
@@ -20,7 +20,7 @@ class KnownNames:
     """The references' names, which settle how to read a path that fits a template in several ways."""
 
     def __init__(self, references: Iterable[Entry] = ()) -> None:
-        self._exact = {entry.name.rpartition("/")[2] for entry in references}
+        self._exact = {entry.last_name for entry in references}
 
     @cached_property
     def _loose(self) -> set[str]:
@@ -49,14 +49,15 @@ def expand(
         if image.is_folder:
             kind = Kind.IMAGE
         entry = Entry(Labels(), name, image, Kind.UNKNOWN if kind is None else kind)
-        return Listing(location, "file", files.parent(location), [entry])
+        return Listing(location, form="file", folder=files.parent(location), entries=[entry])
     else:
-        listing = Listing(location, "folder", location, list(entries_below(location, Labels(), skip)))
+        entries = list(entries_below(location, Labels(), skip))
+        listing = Listing(location, form="folder", folder=location, entries=entries)
     if listing.entries or may_be_empty:
         return listing
     advice = "check the path and the extension"
     if listing.near_misses:
-        first = listing.near_misses[0][0]
+        first = listing.near_misses[0].miss
         urls = [entry.file.url for miss, entry in listing.near_misses if miss is first]
         advice = f"the nearest are {examples(urls)}, but {first.value}"
     raise RequestError(f"no image matches the {role} {location}; {advice}")
@@ -75,7 +76,7 @@ def _from_template(location: str, template: Template, skip: frozenset[str], know
     # Where some files of a method have the template's extension, the others are left out on purpose.
     selected = {entry.labels.without_group() for entry in entries} if nearly else set()
     near_misses = tuple(
-        (match.miss, entry)
+        NearMiss(match.miss, entry)
         for match in nearly
         if match.miss
         if match.miss is not Miss.EXTENSION
@@ -83,7 +84,13 @@ def _from_template(location: str, template: Template, skip: frozenset[str], know
         for entry in expansion.entries(match)
     )
     by_field = "name" in template.fields or not any(entry.name for entry in entries)
-    return Listing(location, "template" if by_field else "folder", template.root, entries, near_misses)
+    return Listing(
+        location,
+        form="template" if by_field else "folder",
+        folder=template.root,
+        entries=entries,
+        near_misses=near_misses,
+    )
 
 
 class _Expansion:
@@ -97,25 +104,25 @@ class _Expansion:
     def entries(self, match: Match) -> Iterator[Entry]:
         file = match.file
         if match.miss is Miss.LINK:
-            yield Entry(_labels(match.readings[0].fields), "", file)
+            yield Entry(_labels(match.readings[0].fields), "", ImageFile.of(file))
         elif image := as_image(file):
             # An extension that the template spells out is wanted, whatever it is.
             by_name = not image.is_folder and (self._open_ended or match.miss is Miss.EXTENSION)
             kind = classify(files.basename(file.url))[1] if by_name else Kind.IMAGE
-            yield self._entry(match._replace(file=image) if image.is_folder else match, kind or Kind.IMAGE)
+            yield self._entry(match, image, kind or Kind.IMAGE)
         elif not self._named:
             if match.miss is not Miss.EXTENSION:
                 yield from entries_below(file.url, _labels(self._reading(match).fields), self._skip)
         elif is_zarr_group(files.children(file.url)):
-            yield self._entry(match, Kind.POSSIBLE if self._open_ended else Kind.IMAGE)
+            yield self._entry(match, ImageFile.of(file), Kind.POSSIBLE if self._open_ended else Kind.IMAGE)
 
-    def _entry(self, match: Match, kind: Kind) -> Entry:
+    def _entry(self, match: Match, file: ImageFile, kind: Kind) -> Entry:
         fields, stars = self._reading(match, lenient=kind is not Kind.IMAGE)
         if self._wildcard:
-            return Entry(_labels(fields), stem(files.basename(match.file.url)), match.file, kind)
+            return Entry(_labels(fields), stem(files.basename(file.url)), file, kind)
         # A * that stood for itself is part of the fixed text.
         variant = "_".join(filter(None, (star.strip("_-. *") for star in stars))) if stars else ""
-        return Entry(_labels(fields), fields.get("name", ""), match.file, kind, variant)
+        return Entry(_labels(fields), fields.get("name", ""), file, kind, variant)
 
     def _reading(self, match: Match, *, lenient: bool = False) -> Reading:
         """The way to read a path. If there are several, refuse, unless the file is unlikely to be scored."""

@@ -5,17 +5,21 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from srgauge.core.errors import RequestError, redact
 from srgauge.datasets import paths
 from srgauge.datasets.cells import parse_data_range, parse_scale, uses_decimal_commas
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.datasets.pairs import Pair, Selection
+from srgauge.datasets.pairs import Pair, Problem, Selection
 from srgauge.images.sources import ImageFile, as_image, find_with_sidecars, with_sidecars
 from srgauge.storage import files
 from srgauge.storage.parquet import read_parquet
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 MAX_BYTES = 2 << 30
 _REQUIRED = ("reference", "reconstruction")
@@ -23,14 +27,27 @@ _LABELS = ("name", "method", "dataset", "group")
 _KNOWN = (*_REQUIRED, *_LABELS, "scale", "mask", "data_range")
 _HEADER_LINES = 50
 _ABSENT = "does not exist; check the path"
+_NOT_ONE_IMAGE = "is a folder or a Zarr group, not one image; give the path of an image inside it"
 
-Row = dict[str, Any]
+
+class _Row(NamedTuple):
+    """``number`` is the row's as an editor shows it."""
+
+    number: int
+    cells: Mapping[str, object]
+
+
+class _Found(NamedTuple):
+    """A file, and what keeps it from being read, if anything does."""
+
+    file: ImageFile
+    fault: str | None = None
 
 
 class _Table(NamedTuple):
-    """Rows with their numbers. ``decimal_commas`` says that it was written where a comma marks a fraction."""
+    """``decimal_commas`` says that it was written where a comma marks a fraction."""
 
-    rows: list[tuple[int, Row]]
+    rows: list[_Row]
     decimal_commas: bool = False
 
 
@@ -50,8 +67,8 @@ def read_manifest(selection: Selection) -> list[Pair]:
 
     finder = _Finder(files.parent(url))
     pairs = [
-        _pair(row, f"{url}, row {number}", selection, finder, decimal_commas=table.decimal_commas)
-        for number, row in table.rows
+        _pair(row.cells, f"{url}, row {row.number}", selection, finder, decimal_commas=table.decimal_commas)
+        for row in table.rows
     ]
     _refuse_lookalikes(pairs, url)
     return _with_default_names(pairs)
@@ -71,12 +88,12 @@ def _header(cells: list[str], url: str) -> list[str]:
     return names
 
 
-def _parquet_rows(url: str) -> list[tuple[int, Row]]:
+def _parquet_rows(url: str) -> list[_Row]:
     table = read_parquet(url)
     table = table.rename_columns(_header(table.column_names, url))
     if not set(_REQUIRED) <= set(table.column_names):
         raise _no_header(url)
-    return list(enumerate(table.to_pylist(), 1))
+    return [_Row(number, cells) for number, cells in enumerate(table.to_pylist(), 1)]
 
 
 def _no_header(url: str) -> RequestError:
@@ -94,7 +111,7 @@ def _text_table(data: bytes, url: str) -> _Table:
             for cells in reader:  # a title may stand above the header
                 if set(_REQUIRED) <= {cell.strip().lower() for cell in cells}:
                     rows = _body(reader, _header(cells, url), url)
-                    ranges = [row["data_range"] for _, row in rows if row.get("data_range")]
+                    ranges = [str(row.cells["data_range"]) for row in rows if row.cells.get("data_range")]
                     return _Table(rows, decimal_commas=uses_decimal_commas(ranges, delimiter))
                 if reader.line_num > _HEADER_LINES:
                     break
@@ -103,7 +120,7 @@ def _text_table(data: bytes, url: str) -> _Table:
     raise _no_header(url)
 
 
-def _body(reader: Any, names: list[str], url: str) -> list[tuple[int, Row]]:
+def _body(reader: "Reader", names: list[str], url: str) -> list[_Row]:
     rows = []
     for cells in reader:
         values = [cell.strip() or None for cell in cells]
@@ -112,7 +129,7 @@ def _body(reader: Any, names: list[str], url: str) -> list[tuple[int, Row]]:
         row = {name: value for name, value in zip(names, values + [None] * len(names), strict=False) if name}
         repeats_header = all((row[name] or "").lower() == name for name in _REQUIRED)
         if any(row.values()) and not repeats_header:
-            rows.append((reader.line_num, row))
+            rows.append(_Row(reader.line_num, row))
     return rows
 
 
@@ -123,8 +140,7 @@ class _Finder:
         self._base, self._children = base, cache(lambda folder: with_sidecars(files.children(folder)))
         self.find = cache(self._find)
 
-    def _find(self, path: str) -> tuple[ImageFile, str | None]:
-        """A file, and what keeps it from being read, if anything does."""
+    def _find(self, path: str) -> _Found:
         url = files.absolute(path, self._base)
         if files.is_local(url) or url.startswith("http"):
             found = find_with_sidecars(url)
@@ -133,10 +149,10 @@ class _Finder:
         if found is None and "\\" in path:  # written on Windows
             return self._find(path.replace("\\", "/"))
         if found is None:
-            return ImageFile(url), _ABSENT
+            return _Found(ImageFile(url), _ABSENT)
         if image := as_image(found):
-            return image, None
-        return ImageFile(url), "is a folder or a Zarr group, not one image; give the path of an image inside it"
+            return _Found(image)
+        return _Found(ImageFile(url), _NOT_ONE_IMAGE)
 
 
 def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
@@ -151,7 +167,9 @@ def _refuse_lookalikes(pairs: list[Pair], url: str) -> None:
                 )
 
 
-def _pair(row: Row, where: str, selection: Selection, finder: _Finder, *, decimal_commas: bool) -> Pair:
+def _pair(
+    row: Mapping[str, object], where: str, selection: Selection, finder: _Finder, *, decimal_commas: bool
+) -> Pair:
     known = {name: None if row.get(name) is None else str(row[name]).strip() or None for name in _KNOWN}
     if not known["reference"]:
         raise RequestError(f"{where} has no reference; fill it in, or remove the row")
@@ -160,13 +178,14 @@ def _pair(row: Row, where: str, selection: Selection, finder: _Finder, *, decima
     scale = parse_scale(known["scale"], where) if known["scale"] else selection.scale
 
     found: dict[str, ImageFile] = {}
-    problem = None if known["reconstruction"] else ("missing", f"{where} names no reconstruction; fill it in")
+    problem = None if known["reconstruction"] else Problem("missing", f"{where} names no reconstruction; fill it in")
     for side in ("mask", "reconstruction", "reference"):
         if path := known[side]:
             found[side], fault = finder.find(path)
             if fault:
-                status = "missing" if side == "reconstruction" and fault == _ABSENT else "error"
-                problem = status, f"the {side} {found[side].url} of {where} {fault}"
+                is_missing = side == "reconstruction" and fault == _ABSENT
+                error = f"the {side} {found[side].url} of {where} {fault}"
+                problem = Problem("missing" if is_missing else "error", error)
     return Pair(
         dataset=known["dataset"] or selection.dataset,
         method=known["method"] or next(iter(selection.methods), ""),

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 from srgauge.core.errors import RequestError
 from srgauge.datasets.entries import Entry, Labels, Listing
-from srgauge.datasets.pairs import Pair
+from srgauge.datasets.pairs import Pair, Problem
 from srgauge.datasets.partners import by_labels, find_partners, respelled
 from srgauge.images.sources import ImageFile
-from srgauge.storage.files import File
 
 
 def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, str]) -> list[Pair]:
@@ -17,7 +16,7 @@ def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, 
     ``reference_names`` has those names by location. A reference that it lacks goes by its pair's name.
     """
     if masks.form == "file":
-        only = ImageFile._make(masks.entries[0].file)
+        only = masks.entries[0].file
         return [pair._replace(mask=pair.mask or only) for pair in pairs]
     series: dict[Labels, list[Pair]] = defaultdict(list)
     for pair in pairs:
@@ -28,7 +27,7 @@ def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, 
     for labels, members in series.items():
         keys = [(pair.group, reference_names.get(pair.reference.url, pair.name)) for pair in members]
         references = {
-            (group, name): Entry(Labels(group=None if "/" in name else group), name, File(pair.reference.url))
+            (group, name): Entry(Labels(group=None if "/" in name else group), name, ImageFile(pair.reference.url))
             for (group, name), pair in zip(keys, members, strict=True)
         }
         candidates = [entry for theirs, entries in offered.items() if theirs.agrees(labels) for entry in entries]
@@ -37,8 +36,8 @@ def with_masks(pairs: list[Pair], masks: Listing, reference_names: Mapping[str, 
     return result
 
 
-def _choose(references: list[Entry], candidates: list[Entry], masks: Listing) -> dict[Entry, File]:
-    chosen: dict[Entry, File] = {}
+def _choose(references: list[Entry], candidates: list[Entry], masks: Listing) -> dict[Entry, ImageFile]:
+    chosen: dict[Entry, ImageFile] = {}
     for reference, mask in find_partners(references, candidates, exact=False, where=masks.folder).found:
         if mask and (twin := chosen.setdefault(reference, mask.file)) is not mask.file:
             raise RequestError(
@@ -48,9 +47,9 @@ def _choose(references: list[Entry], candidates: list[Entry], masks: Listing) ->
     return chosen
 
 
-def _masked(pair: Pair, mask: File | None, masks: Listing) -> Pair:
+def _masked(pair: Pair, mask: ImageFile | None, masks: Listing) -> Pair:
     if pair.mask:
         return pair
     if mask or pair.problem:
-        return pair._replace(mask=None if mask is None else ImageFile._make(mask))
-    return pair._replace(problem=("error", f"{pair.reference.url} has no mask in {masks.location}; add one"))
+        return pair._replace(mask=mask)
+    return pair._replace(problem=Problem("error", f"{pair.reference.url} has no mask in {masks.location}; add one"))

@@ -9,12 +9,11 @@ from srgauge.datasets.entries import Entry, Labels, Listing, Miss, images, sures
 from srgauge.datasets.kinds import stem
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.names import Rule, loose, star_pattern
-from srgauge.datasets.pairs import Pair, Selection
+from srgauge.datasets.pairs import Pair, Problem, Selection
 from srgauge.datasets.partners import by_labels, find_partners, is_grouped, respelled
 from srgauge.datasets.versions import version_methods, versions_of, without_reference
 from srgauge.images.sources import ImageFile
 from srgauge.storage import files
-from srgauge.storage.files import File
 
 log = logging.getLogger("srgauge")
 
@@ -24,7 +23,12 @@ _NO_DATASET = "no references have those fields, so add the references, or write 
 
 
 def make_pair(
-    selection: Selection, reference: Entry, labels: Labels, method: str, reconstruction: File | None, variant: str = ""
+    selection: Selection,
+    reference: Entry,
+    labels: Labels,
+    method: str,
+    reconstruction: ImageFile | None,
+    variant: str = "",
 ) -> Pair:
     """``labels`` are the reconstruction's, and ``method`` serves where neither side has one."""
     own = reference.labels
@@ -42,8 +46,8 @@ def make_pair(
         scale=scale or selection.scale,
         group=own.group or labels.group or reference.name.rpartition("/")[0] or None,
         name=name,
-        reference=ImageFile._make(reference.file),
-        reconstruction=None if reconstruction is None else ImageFile._make(reconstruction),
+        reference=reference.file,
+        reconstruction=reconstruction,
     )
 
 
@@ -151,7 +155,7 @@ class Matcher:
     def no_match(self, listing: Listing) -> RequestError:
         """The refusal of a location that has no pairs."""
         advice = "show how they pair with templates, such as 'hr/{name}_HR.png' 'sr/{name}_SR.png', or a --manifest"
-        known = {entry.name.rpartition("/")[2] for entry in self._references.entries}
+        known = {entry.last_name for entry in self._references.entries}
         for entry in surest(listing.entries)[:_SAMPLE]:
             name = files.basename(entry.file.url)
             if pattern := star_pattern(stem(name), known):
@@ -165,7 +169,7 @@ class Matcher:
 
 def _by_last_name(entries: list[Entry]) -> list[Entry]:
     """One entry for each name, without labels or folders."""
-    named = {entry.name.rpartition("/")[2]: entry for entry in entries}
+    named = {entry.last_name: entry for entry in entries}
     return [Entry(Labels(), name, entry.file, entry.kind) for name, entry in named.items()]
 
 
@@ -177,4 +181,4 @@ def _sample(listing: Listing) -> str:
 def _missing(pair: Pair, listing: Listing) -> Pair:
     series = label(None, pair.method, pair.scale)
     error = f"{pair.reference.url} has no reconstruction by {series} in {listing.location}; make it and run again"
-    return pair._replace(problem=("missing", error))
+    return pair._replace(problem=Problem("missing", error))

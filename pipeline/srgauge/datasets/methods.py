@@ -26,7 +26,7 @@ def method_names(listings: list[Listing]) -> list[str]:
 
 def _within(folder: str, location: str, locations: list[str]) -> str:
     """For one of several locations in a folder. It keeps its extension if only that tells it from another."""
-    name = paths.below(location, folder)
+    name = files.below(folder, location)
     for placeholder in ("{name}", "{scale}", "*"):
         name = name.replace(placeholder, "")
     if not any(other != location and stem(other) == stem(location) for other in locations):

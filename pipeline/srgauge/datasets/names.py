@@ -171,5 +171,6 @@ def _reconstruction_affixes(cores: Collection[str], reconstructions: Collection[
             for start in range(len(name) - length + 1):
                 if folder + slash + name[start : start + length] in cores:
                     affixes = Affixes(name[:start], name[start + length :])
-                    votes[affixes] += affixes.strip(path) is not None
-    return (affixes for affixes, count in votes.most_common(_MOST_RULES) if count)
+                    if affixes.strip(path) is not None:
+                        votes[affixes] += 1
+    return (affixes for affixes, _ in votes.most_common(_MOST_RULES))

@@ -110,7 +110,7 @@ def _gather_files(listings: list[Listing]) -> list[Listing]:
     for listing in listings:
         if listing.form == "file":
             folders[listing.folder] += listing.entries
-    gathered = [Listing(folder, "folder", folder, entries) for folder, entries in folders.items()]
+    gathered = [Listing(folder, form="folder", folder=folder, entries=entries) for folder, entries in folders.items()]
     return [listing for listing in listings if listing.form != "file"] + gathered
 
 

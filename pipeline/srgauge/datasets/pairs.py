@@ -1,7 +1,7 @@
 """What the user asked to compare, and the pairs that it comes to."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from srgauge.core.identity import Identity, examples
 from srgauge.core.quantities import DataRange
@@ -26,10 +26,17 @@ class Selection:
     budgets: tuple[tuple[str, float], ...] = ()
 
 
+class Problem(NamedTuple):
+    """Why a pair cannot be scored, as its row will say."""
+
+    status: Literal["missing", "error"]
+    error: str
+
+
 class Pair(NamedTuple):
     """A reference and a reconstruction. The first five fields are its ``identity``.
 
-    ``problem`` is the status and error of a pair that cannot be scored, such as a missing one.
+    ``problem`` is set if listing already shows that it cannot be scored, as when it is missing.
     ``extras`` holds a manifest's own columns, and ``data_range`` the range that it gives this pair.
     """
 
@@ -41,13 +48,13 @@ class Pair(NamedTuple):
     reference: ImageSource
     reconstruction: ImageSource | None
     mask: ImageSource | None = None
-    problem: tuple[str, str] | None = None
+    problem: Problem | None = None
     extras: dict[str, object] | None = None
     data_range: DataRange | None = None
 
     @property
     def identity(self) -> Identity:
-        return Identity(self.dataset, self.method, self.scale, self.group, self.name)
+        return Identity(dataset=self.dataset, method=self.method, scale=self.scale, group=self.group, name=self.name)
 
 
 class Unscored(NamedTuple):
@@ -68,7 +75,12 @@ class Unscored(NamedTuple):
     folders: tuple[str, ...] = ()
 
     def notes(self) -> list[str]:
-        """The same in words."""
+        """The same in sentences, as a summary prints them.
+
+        Example:
+            >>> srgauge.Unscored(files=1, examples=("sr/extra.png",)).notes()
+            ['Files in no pair, and so not scored (1): sr/extra.png.']
+        """
         notes = []
         if self.files:
             more = ", ..." if self.files > 3 else "."

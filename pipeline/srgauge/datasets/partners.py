@@ -73,9 +73,9 @@ def find_partners(references: list[Entry], others: list[Entry], *, exact: bool, 
         elif reference.kind is expected:
             found.append((reference, None))
     if len(matched) == len(others):
-        return Partners(found, [], rule)
+        return Partners(found, spare=[], rule=rule)
     used = {other.file.url for _, other in found if other}
-    return Partners(found, [entry for entry in others if entry.file.url not in used], rule)
+    return Partners(found, spare=[entry for entry in others if entry.file.url not in used], rule=rule)
 
 
 def _open_zarr_groups(entries: list[Entry], opposite: list[Entry]) -> list[Entry]:
@@ -110,13 +110,13 @@ class _Side:
                     "share, or tell them apart with a field such as {method}"
                 )
 
-    def keys(self, least_sure: Kind) -> dict[str, Entry]:
-        return {key: entry for key, entry in self.first.items() if entry.kind <= least_sure}
+    def as_sure_as(self, kind: Kind) -> dict[str, Entry]:
+        return {key: entry for key, entry in self.first.items() if entry.kind <= kind}
 
 
 def _match(ours: _Side, theirs: _Side, *, exact: bool, where: str) -> tuple[Rule | None, dict[str, str]]:
     """Images settle how names relate, so that a stray file of another kind cannot change their pairs."""
-    images = ours.keys(Kind.IMAGE), theirs.keys(Kind.IMAGE)
+    images = ours.as_sure_as(Kind.IMAGE), theirs.as_sure_as(Kind.IMAGE)
     rule, matched = None, match_exactly(*images)
     if not matched and not exact and all(images):
         rule, matched = match_by_rule(*images, where)
@@ -132,7 +132,7 @@ def _match(ours: _Side, theirs: _Side, *, exact: bool, where: str) -> tuple[Rule
             for key, other in rest.items()
             if min(ours.first[key].kind, theirs.first[other].kind) is not Kind.UNKNOWN
         }
-    possible = ours.keys(Kind.POSSIBLE), theirs.keys(Kind.POSSIBLE)
+    possible = ours.as_sure_as(Kind.POSSIBLE), theirs.as_sure_as(Kind.POSSIBLE)
     if not (matched or rest or exact) and all(possible):
         with contextlib.suppress(RequestError):  # they could not be read anyway, and are named as not scored
             return match_by_rule(*possible, where)

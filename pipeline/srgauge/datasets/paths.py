@@ -20,11 +20,6 @@ def parts(location: str) -> list[str]:
     return [root, *map(files.basename, reversed(below))]
 
 
-def below(location: str, folder: str) -> str:
-    """The path from a folder to something inside it, joined by ``/``."""
-    return "/".join(parts(location)[len(parts(folder)) :])
-
-
 def shared_depth(locations: list[list[str]]) -> int:
     """How many parts all of these have in common at their start."""
     first, last = min(locations), max(locations)

@@ -4,7 +4,6 @@ import contextlib
 from collections import Counter
 
 from srgauge.core.errors import RequestError, StorageError, redact
-from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.datasets.listing import visible
@@ -36,10 +35,6 @@ def versions_of(reference: Entry, listing: Listing) -> list[Entry]:
     return entries
 
 
-def _last_name(entry: Entry) -> str:
-    return entry.name.rpartition("/")[2]
-
-
 def _lies_among(reference: Entry, entries: list[Entry]) -> bool:
     folders = {files.parent(entry.file.url) for entry in entries}
     return files.resolved(files.parent(reference.file.url)) in map(files.resolved, folders)
@@ -47,10 +42,10 @@ def _lies_among(reference: Entry, entries: list[Entry]) -> bool:
 
 def _has_namesake_among_other_outputs(reference: Entry, entries: list[Entry]) -> bool:
     """Whether a file is named after the reference in the way that the rest are named after something else."""
-    own = namesakes(reference.name, map(_last_name, entries))
+    own = namesakes(reference.name, (entry.last_name for entry in entries))
     if not own:
         return False
-    others = [entry for entry in entries if _last_name(entry) not in own]
+    others = [entry for entry in entries if entry.last_name not in own]
     if not others:  # a lone namesake in each series is an ordinary pair
         return len({entry.labels for entry in entries}) == len(entries) and "/" not in entries[0].name
     forms = set(own.values())
@@ -61,7 +56,7 @@ def _has_namesake_among_other_outputs(reference: Entry, entries: list[Entry]) ->
 
 def _belong_to_neighbours(reference: Entry, entries: list[Entry]) -> bool:
     """Whether files are named after the images beside the reference. They are then no versions of it."""
-    folder, names = files.parent(reference.file.url), set(map(_last_name, entries))
+    folder, names = files.parent(reference.file.url), {entry.last_name for entry in entries}
     among = _lies_among(reference, entries)
     if among and marked_like(reference.name, names):
         return True
@@ -98,7 +93,7 @@ def version_methods(versions: list[Entry], listing: Listing, given: str | None) 
 def _file_name(entry: Entry, listing: Listing) -> str:
     """With the folders above it, unless fields already tell those apart."""
     if entry.labels == Labels():
-        return paths.below(redact(entry.file.url), redact(listing.folder))
+        return files.below(redact(listing.folder), redact(entry.file.url))
     return files.basename(entry.file.url)
 
 

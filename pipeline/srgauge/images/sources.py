@@ -3,7 +3,7 @@
 import contextlib
 import json
 import typing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import xxhash
 
@@ -79,6 +79,11 @@ class ImageFile(File):
     budget = None
 
     @classmethod
+    def of(cls, file: File) -> Self:
+        """``file`` as it was listed. ``as_image`` also looks into a folder."""
+        return cls._make(file)
+
+    @classmethod
     def at(cls, url: str) -> "ImageFile | None":
         found = find_with_sidecars(url)
         return None if found is None else as_image(found)
@@ -103,7 +108,7 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | N
     A Zarr array gets the total size and state of its chunks. ``inside`` is the folder's listing, if it is at hand.
     """
     if not file.is_folder:
-        return ImageFile._make(file)
+        return ImageFile.of(file)
     if not is_zarr_image(file, inside):
         return None
     parts = files.descendants(file.url)
