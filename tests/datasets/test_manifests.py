@@ -148,8 +148,8 @@ def test_default_names_follow_the_folders(pairs, tmp_path):
 def test_a_zarr_group_is_not_called_absent(pairs, tmp_path):
     (tmp_path / "m.csv").write_text("reference,reconstruction\na.png,g.zarr\n")
     (pair,) = pairs("a.png g.zarr/.zgroup", None, None, manifest="m.csv")
-    assert pair.problem[0] == "error"
-    assert "not one image" in pair.problem[1]
+    assert pair.problem.status == "error"
+    assert "not one image" in pair.problem.error
 
 
 def test_another_cell_shows_that_points_mark_fractions(pairs, tmp_path):

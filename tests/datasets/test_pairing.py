@@ -84,7 +84,7 @@ def test_missing_unmatched_and_clutter(pairs, caplog):
     clutter = "hr/._1.png hr/.hidden.png hr/__MACOSX/1.png hr/Thumbs.db sr/.ipynb_checkpoints/1_x4.png sr/log.txt"
     found = pairs(f"hr/1.png hr/2.png hr/4.png sr/1_x4.png sr/4_x4.png sr/7_x4.png {clutter}")
     assert partners(found) == ["1_x4.png", None, "4_x4.png"]
-    assert found[1].problem[0] == "missing"
+    assert found[1].problem.status == "missing"
     assert "pairing {name} with {name}_x4" in caplog.text
     assert "7_x4.png" in caplog.text
 

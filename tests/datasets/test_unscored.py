@@ -30,6 +30,19 @@ def test_the_reader_explains_an_unreadable_pair(tmp_path, evaluate):
     assert "b.npz" in found[1]["error"]
 
 
+def test_a_strays_row_says_how_to_leave_it_out(tmp_path, evaluate):
+    hr, sr = dataset(tmp_path, 2)
+    (hr / "001.png").write_bytes(b"no image")
+    for side in (hr, sr):
+        (side / "stats.mat").write_bytes(b"MATLAB 5.0")
+    errors = {row["name"]: row["error"] for row in rows(evaluate(hr, sr))}
+    assert "is a MATLAB file" in errors["stats"]
+    assert "'FOLDER/{name}.png'" in errors["stats"]
+    assert "template" not in errors["001"]
+    (hr / "001.png").unlink()
+    assert evaluate(hr / "{name}.png", sr, "chosen").complete
+
+
 def test_strays_do_not_change_the_rule(listed):
     found = listed("hr/1.png hr/2.png hr/3.dcm hr/stats.mat sr/1_x4.png sr/2_x4.png sr/3_x4.dcm sr/stats.mat")
     assert found.rows == {"sr 1": "sr/1_x4.png", "sr 2": "sr/2_x4.png", "sr 3": "sr/3_x4.dcm"}

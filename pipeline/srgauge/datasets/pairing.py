@@ -12,7 +12,9 @@ from srgauge.datasets.locations import KnownNames, expand
 from srgauge.datasets.masks import with_masks
 from srgauge.datasets.matching import Matcher, make_pair
 from srgauge.datasets.methods import method_names
-from srgauge.datasets.pairs import Pair, Pairing, Selection
+from srgauge.datasets.pairs import Located, Pair, Pairing, Selection
+from srgauge.datasets.strays import with_strays_marked
+from srgauge.datasets.variants import with_missing_variants
 from srgauge.datasets.versions import told_apart
 from srgauge.images.encoders import Encoding
 
@@ -87,21 +89,29 @@ class _Lister:
         ]
         if references.form != "file" and not selection.methods:
             listings = _gather_files(listings)
-        matcher = Matcher(selection, references, self.leftovers)
+        matcher = Matcher(selection, with_strays_marked(references), self.leftovers)
         found = []
         for listing, method in zip(listings, selection.methods or method_names(listings), strict=True):
             pairs = matcher.pairs(listing, method)
             if not pairs and references.entries and not self._allows_no_match(selection, listing):
                 raise matcher.no_match(listing)
-            found.append((method, pairs))
+            found.append(Located(location=listing.location, method=method, pairs=pairs))
+        if _has_variants(references, listings):
+            found = with_missing_variants(found)
         if references.form == "file":
             return told_apart(found)
-        return [pair for _, pairs in found for pair in pairs]
+        return [pair for located in found for pair in located.pairs]
 
     def _allows_no_match(self, selection: Selection, listing: Listing) -> bool:
         if listing.location in selection.reconstructions:
             return self._allows_empty(listing.location)
         return all(self._allows_empty(entry.file.url) for entry in listing.entries)  # files that were gathered
+
+
+def _has_variants(references: Listing, listings: list[Listing]) -> bool:
+    """Nameless files against one reference are its versions, such as qualities, which methods need not share."""
+    starred = (entry for listing in listings if "*" in listing.location for entry in listing.entries if entry.variant)
+    return any(entry.name or references.form != "file" for entry in starred)
 
 
 def _gather_files(listings: list[Listing]) -> list[Listing]:

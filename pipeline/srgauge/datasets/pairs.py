@@ -57,6 +57,14 @@ class Pair(NamedTuple):
         return Identity(dataset=self.dataset, method=self.method, scale=self.scale, group=self.group, name=self.name)
 
 
+class Located(NamedTuple):
+    """The pairs of one location of reconstructions. ``method`` is its own label, which its files may refine."""
+
+    location: str
+    method: str
+    pairs: list[Pair]
+
+
 class Unscored(NamedTuple):
     """Files that may hold pixels and that no pair uses. No location holds a secret.
 

@@ -8,7 +8,7 @@ from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_g
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.datasets.listing import visible
 from srgauge.datasets.names import Affixes, marked_like, match_by_rule, match_exactly, namesakes
-from srgauge.datasets.pairs import Pair
+from srgauge.datasets.pairs import Located, Pair
 from srgauge.storage import files
 
 
@@ -97,11 +97,12 @@ def _file_name(entry: Entry, listing: Listing) -> str:
     return files.basename(entry.file.url)
 
 
-def told_apart(locations: list[tuple[str, list[Pair]]]) -> list[Pair]:
-    """The pairs of several named locations. Where their files share names, each method starts with its location's."""
-    counts = Counter(pair.identity for _, pairs in locations for pair in pairs)
+def told_apart(locations: list[Located]) -> list[Pair]:
+    """The pairs of several locations. Where their files share names, each method starts with its location's."""
+    counts = Counter(pair.identity for located in locations for pair in located.pairs)
     result = []
-    for name, pairs in locations:
+    for located in locations:
+        name, pairs = located.method, located.pairs
         if len(locations) > 1 and any(counts[pair.identity] > 1 and pair.method != name for pair in pairs):
             result += [pair._replace(method=f"{name}/{pair.method}") for pair in pairs]
         else:
