@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from srgauge.core.errors import PairError as PairError
     from srgauge.core.errors import RequestError as RequestError
     from srgauge.core.errors import SrgaugeError as SrgaugeError
+    from srgauge.core.errors import StorageError as StorageError
     from srgauge.core.metric import Description as Description
     from srgauge.core.metric import Metric as Metric
     from srgauge.datasets.pairs import Unscored as Unscored
@@ -53,7 +54,7 @@ _EXPORTS = {
     "api.jobs": ["JobResult", "run_job"],
     "api.reports": ["write_report"],
     "api.runs": ["Run", "Summary", "compare_codecs", "evaluate", "open_run"],
-    "core.errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError"],
+    "core.errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError", "StorageError"],
     "core.metric": ["Description", "Metric"],
     "datasets.pairs": ["Unscored"],
 }
@@ -61,11 +62,13 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'srgauge' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"srgauge.{_HOMES[name]}"), name)
-    return value
+if not TYPE_CHECKING:  # or a type checker would accept any name, however it is spelt
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'srgauge' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"srgauge.{_HOMES[name]}"), name)
+        return value
 
 
 def __dir__() -> list[str]:

@@ -10,6 +10,7 @@ from kit import image_pair, save
 from srgauge import PairError
 from srgauge.core.geometry import Region
 from srgauge.images.formats import tiff_pieces
+from srgauge.images.sources import ImageFile
 
 X = image_pair((70, 90, 3))[0].clip(1, 254)
 KEPT = np.ones(X.shape[:2], bool)
@@ -229,3 +230,14 @@ def test_south_up_is_not_compared_with_north_up(tmp_path):
     south.require_same_meaning(south)
     with pytest.raises(PairError, match=r"y coordinates.*opposite directions"):
         north.require_same_meaning(south)
+
+
+@pytest.mark.parametrize("suffix", [".aux.xml", ".msk"])
+def test_a_sidecar_is_part_of_the_images_state(tmp_path, suffix):
+    image, sidecar = tmp_path / "a.tif", tmp_path / f"a.tif{suffix}"
+    image.touch()
+    states = {ImageFile.at(str(image)).state}
+    for text in ("first", "the second"):
+        sidecar.write_text(text)
+        states.add(ImageFile.at(str(image)).state)
+    assert len(states) == 3

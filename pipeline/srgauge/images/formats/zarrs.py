@@ -5,11 +5,12 @@ import re
 import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, NotRequired, TypeAlias, TypedDict, TypeVar, cast
+from typing import NamedTuple, NotRequired, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 import zarr
 import zarr.storage
+from zarr.types import AnyArray
 
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
@@ -18,13 +19,10 @@ from srgauge.images.formats.image import Directions, Image, if_several, require_
 from srgauge.images.formats.packing import Packing
 from srgauge.storage import files
 
-if TYPE_CHECKING:
-    from zarr.types import AnyArray
-
 _XARRAY_DIMENSIONS = "_ARRAY_DIMENSIONS"
 _LOSSY_CODECS = re.compile(r"bitround|quantize|fixedscaleoffset|zfp|jpeg|webp|avif|lerc|sz3|sperr", re.IGNORECASE)
 
-ZarrArray: TypeAlias = "AnyArray"
+ZarrArray: TypeAlias = AnyArray
 T = TypeVar("T")
 
 
