@@ -30,6 +30,19 @@ def test_the_reader_explains_an_unreadable_pair(tmp_path, evaluate):
     assert "b.npz" in found[1]["error"]
 
 
+def test_a_strays_row_says_how_to_leave_it_out(tmp_path, evaluate):
+    hr, sr = dataset(tmp_path, 2)
+    (hr / "001.png").write_bytes(b"no image")
+    for side in (hr, sr):
+        (side / "stats.mat").write_bytes(b"MATLAB 5.0")
+    errors = {row["name"]: row["error"] for row in rows(evaluate(hr, sr))}
+    assert "is a MATLAB file" in errors["stats"]
+    assert "'FOLDER/{name}.png'" in errors["stats"]
+    assert "template" not in errors["001"]
+    (hr / "001.png").unlink()
+    assert evaluate(hr / "{name}.png", sr, "chosen").complete
+
+
 def test_strays_do_not_change_the_rule(listed):
     found = listed("hr/1.png hr/2.png hr/3.dcm hr/stats.mat sr/1_x4.png sr/2_x4.png sr/3_x4.dcm sr/stats.mat")
     assert found.rows == {"sr 1": "sr/1_x4.png", "sr 2": "sr/2_x4.png", "sr 3": "sr/3_x4.dcm"}
@@ -107,10 +120,13 @@ def test_unused_references_and_masks_are_named(listed):
     assert (found.named, found.folders) == (["d/B/a.png", "m/z.png"], [])
 
 
-def test_what_another_source_uses_is_scored(listed, tmp_path):
+def test_what_another_selection_uses_is_scored(listed, tmp_path):
     assert listed("hr/a.png hr2/b.png sr/a.png sr/more/b.png").folders == ["sr/more"]
-    sources = [Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)), Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",))]
-    assert list_pairs(sources).unscored == Unscored()
+    selections = [
+        Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)),
+        Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",)),
+    ]
+    assert list_pairs(selections).unscored == Unscored()
 
 
 def test_only_a_runs_own_files_are_passed_over(listed):
