@@ -92,3 +92,48 @@ def score(
         result[name] = np.full((height, width), np.nan)
         result[name][inner] = np.where(whole, values.mean(2), np.nan)
     return result | {"ssim": np.nanmean(result["map"]) if whole.any() else None}
+
+
+def _inside(reference, reconstruction, color, data_range, crop, mask):
+    """Both sides' planes after the crop, their range, and the pixels that are kept."""
+    height, width = reference.shape[:2]
+    inner = np.s_[crop : height - crop, crop : width - crop]
+    (x, peak), (y, _) = convert(reference, color, data_range), convert(reconstruction, color, data_range)
+    x, y = np.broadcast_arrays(x[inner], y[inner])
+    return x, y, peak, (np.ones((height, width), bool) if mask is None else mask != 0)[inner]
+
+
+def ms_ssim(reference, reconstruction, *, data_range=255, color="stored", crop=0, mask=None):
+    """None if a level has no window of kept pixels."""
+    x, y, peak, kept = _inside(reference, reconstruction, color, data_range, crop, mask)
+
+    def quarters(values):
+        height, width = values.shape[:2]
+        rows, columns = (np.minimum(np.arange(length + length % 2), length - 1) for length in (height, width))
+        even = values[rows][:, columns]
+        return np.stack([even[down::2, across::2] for down in (0, 1) for across in (0, 1)])
+
+    product = np.ones(x.shape[2])
+    for level, weight in enumerate((0.0448, 0.2856, 0.3001, 0.2363, 0.1333)):
+        if not ndimage.minimum_filter(kept, 11, mode="constant").any():
+            return None
+        for plane in range(x.shape[2]):
+            term = score(x[:, :, plane], y[:, :, plane], data_range=peak, mask=kept, alpha=int(level == 4))["ssim"]
+            product[plane] *= max(term, 0) ** weight
+        x, y, kept = quarters(x).mean(0), quarters(y).mean(0), quarters(kept).all(0)
+    return product.mean()
+
+
+def errors(reference, reconstruction, *, scale=1, data_range=255, color="stored", crop=0, mask=None):
+    """A dict of mae and nmse, which take the colour, and sam and ergas, which do not."""
+    x, y, peak, kept = _inside(reference, reconstruction, color, data_range, crop, mask)
+    x, y = x[kept], y[kept]
+    result = {"mae": np.abs(x - y).mean() * data_range / peak, "nmse": ((x - y) ** 2).sum() / (x**2).sum()}
+
+    x, y, _, kept = _inside(reference, reconstruction, "stored", data_range, crop, mask)
+    x, y = x[kept], y[kept]
+    result["ergas"] = 100 / scale * np.sqrt(np.mean(((x - y) ** 2).mean(0) / x.mean(0) ** 2))
+    u, v = (side[x.any(1) & y.any(1)] for side in (x, y))
+    u, v = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (u, v))
+    angles = 2 * np.arctan2(np.linalg.norm(u - v, axis=1), np.linalg.norm(u + v, axis=1))
+    return result | {"sam": np.degrees(angles.mean()) if np.atleast_3d(reference).shape[2] > 1 else None}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from srgauge.api.array_inputs import as_image, is_lazy, require_same_directions
+from srgauge.api.array_inputs import as_images, is_lazy
 from srgauge.api.documenting import document_options
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import block_shape
@@ -322,14 +322,7 @@ def _prepare(
         require_scale([protocol], measures)
     else:
         require_use_of_scale([protocol], measures)
-    sides = [("reference", reference), ("reconstruction", reconstruction)]
-    if mask is not None:
-        sides.append(("mask", mask))
-    images = [
-        as_image(image, side, channel_axis=channel_axis, transparency=handling.transparency) for side, image in sides
-    ]
-    for _, other in sides[1:]:
-        require_same_directions(reference, other)
+    images = as_images(reference, reconstruction, mask, channel_axis=channel_axis, transparency=handling.transparency)
     handling = handling._replace(components=True) if components else handling
     return _Pair(compare(images[0].layout, images[1].layout, protocol, handling), images)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from srgauge.core.errors import Interrupted, PairError, StorageError
 from srgauge.core.geometry import Region
+from srgauge.core.layout import Layout
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.finishing import about
 from srgauge.engine.tiles import choose_tiling
@@ -20,15 +21,27 @@ from srgauge.metrics.measure import Measure
 from srgauge.metrics.psnr_ssim import Canvas
 from srgauge.metrics.survey import Survey
 from srgauge.metrics.totals import Totals, halo_of, measure_block, merge, require_measurable
+from srgauge.metrics.transparency import with_last_as_alpha
 from srgauge.runs import digests, maps
 from srgauge.storage import files
 from srgauge.storage.files import File
+
+_CANNOT_MARK_ALPHA = ("npy", "zarr", "zarr-lossy")
 
 
 class Readers(NamedTuple):
     reference: Reader
     reconstruction: Reader
     mask: Reader | None
+
+    def layouts(self, transparency: str | None) -> tuple[Layout, Layout]:
+        """Those of the reference and the reconstruction, as a choice of transparency reads them."""
+
+        def one(side: Reader, other: Reader) -> Layout:
+            unmarked = side.header.codec in _CANNOT_MARK_ALPHA
+            return with_last_as_alpha(side.layout, other.layout, transparency) if unmarked else side.layout
+
+        return one(self.reference, self.reconstruction), one(self.reconstruction, self.reference)
 
 
 class Scorer:
@@ -93,7 +106,7 @@ class Scorer:
         for row in item.rows:
             try:
                 protocol = settings.protocols[row.protocol]
-                comparison = compare(readers.reference.layout, readers.reconstruction.layout, protocol, handling)
+                comparison = compare(*readers.layouts(settings.transparency), protocol, handling)
                 require_measurable(comparison, self._measures(row))
                 comparisons.append(comparison)
             except PairError as error:

@@ -71,7 +71,7 @@ def read_block(comparison: Comparison, images: Images, core: Region, halo: int) 
     transparent = [
         side
         for side, alpha in (("reference", x_alpha), ("reconstruction", y_alpha))
-        if alpha is not None and (kept is None or (alpha[kept] < 1).any())
+        if alpha is not None and (kept is None or (alpha[kept] != 1).any())
     ]
     padded = is_padded(x, x_layout) and is_padded(y, y_layout)
     survey = Survey(*extents, masked=kept is not None, transparent=frozenset(transparent), padded=padded)

@@ -16,6 +16,8 @@ from srgauge.metrics.transparency import require_choice
 
 Origin = tuple[int, int]
 
+_MOST_TRIMMED = 24  # datasets are cut to a multiple of all their scales before they are shrunk
+
 
 class Handling(NamedTuple):
     """What the user says about a pair, apart from the protocol.
@@ -80,8 +82,7 @@ class Comparison:
 
     def judge(self, survey: Survey) -> frozenset[str]:
         """Refuse a pair whose values contradict this comparison, and otherwise return its flags."""
-        if self.handling.transparency is None:
-            require_choice(self.layouts, survey)
+        require_choice(self.layouts, survey, self.handling.transparency)
         found = {
             "out_of_range": judge_ranges(self.layouts, self.ranges, survey, quantize=self.protocol.quantize),
             "masked": survey.masked,
@@ -162,7 +163,10 @@ def _overlap(
 
 
 def _whole_factor(large: tuple[int, int], small: tuple[int, int]) -> int | None:
-    """The factor, if dividing both of the ``large`` lengths by a whole number and rounding gives the ``small``."""
+    """The factor, if trimming both ``large`` lengths a little and dividing by a whole number gives the ``small``."""
     factor = round(max(large) / max(small))
-    fits = all(abs(long - factor * short) < factor for long, short in zip(large, small, strict=True))
+    fits = all(
+        -factor < long - factor * short < max(factor, min(_MOST_TRIMMED, long // 10))
+        for long, short in zip(large, small, strict=True)
+    )
     return factor if factor > 1 and fits else None

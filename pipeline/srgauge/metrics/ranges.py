@@ -36,6 +36,11 @@ def choose_ranges(reference: Layout, reconstruction: Layout, given: DataRange | 
     ``maximum`` is the reference's, in case the range is to be that.
     """
     if given and given.high is None:
+        if _is_uint(reconstruction, 1) and maximum > 2 * 255:
+            raise PairError(
+                f"the reference reaches {maximum:g} and the reconstruction has 8 bits; they are on different scales, "
+                "so give --data-range as the number that the reconstruction's 255 stands for"
+            )
         return Ranges(Range(maximum), Range(maximum), given)
 
     def one(layout: Layout, other: Layout, side: str) -> Range:
@@ -79,9 +84,8 @@ def judge_ranges(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey,
     span, given = ranges.reference.span, ranges.given
     objection = _against_given(layouts[0], span, survey) if given else _against_default(layouts, ranges, survey)
     # Integers have the scale of their type, unless one range has been put on two different types.
-    free = layouts[1].dtype.kind == "f" or (
-        layouts[0].dtype != layouts[1].dtype and given is not None and given.high is None
-    )
+    shared = given is not None and ranges.reference == ranges.reconstruction
+    free = layouts[1].dtype.kind == "f" or (shared and layouts[0].dtype != layouts[1].dtype)
     if not objection and free and _on_another_scale(ranges, reference, reconstruction):
         objection = (
             "they are on different scales; save the reconstruction on the reference's scale, "
@@ -103,7 +107,7 @@ def judge_ranges(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey,
 
 
 def _against_default(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey) -> str | None:
-    reference, extents = survey.reference, (survey.reference, survey.reconstruction)
+    reference = survey.reference
     if layouts[0].dtype.kind == "f":
         if not reference.inside(1):
             return "a float reference outside 0 to 1 needs --data-range"
@@ -114,23 +118,32 @@ def _against_default(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Sur
             )
     if layouts[0].peak and reference.high > layouts[0].peak:
         return f"the reference declares that white is {layouts[0].peak:g}, which it exceeds; give --data-range"
+    if _may_have_fewer_bits(layouts, ranges, survey):
+        return (
+            "this looks like 12- or 14-bit data in 16-bit samples, which would score up to 24 dB too well; "
+            "give --data-range (4095, 10000, 16383, or 65535 if the images are just dark)"
+            + (", and put the floats on that scale too" if any(one.dtype.kind == "f" for one in layouts) else "")
+        )
+    return None
 
+
+def _may_have_fewer_bits(layouts: tuple[Layout, Layout], ranges: Ranges, survey: Survey) -> bool:
+    """Whether a 16-bit side is too dark for 65535 to be its white, and the other side does not vouch for it."""
+    extents = survey.reference, survey.reconstruction
+    if not any(extent.magnitude for extent in extents):  # two black images score the same on any scale
+        return False
     # A few bright samples prove nothing: sensors have hot and saturated pixels.
     shallow = [
         depth_is_in_doubt(layout, ranges) and extent.bright < _BRIGHT_SHARE * extent.counted
         for layout, extent in zip(layouts, extents, strict=True)
     ]
     if all(depth_is_in_doubt(layout, ranges) for layout in layouts):
-        suspect = all(shallow)
-    else:  # the other side's scale is known, and shows whether this one is merely dark
-        levels = reference.mean / ranges.reference.span, survey.reconstruction.mean / ranges.reconstruction.span
-        suspect = any(shallow[side] and levels[1 - side] > 2 * levels[side] for side in (0, 1))
-    if suspect:
-        return (
-            "this looks like 12- or 14-bit data in 16-bit samples, which would score up to 24 dB too well; "
-            "give --data-range (4095, 10000, 16383, or 65535 if the images are just dark)"
-        )
-    return None
+        return all(shallow)
+    level, other_level = extents[0].mean / ranges.reference.span, extents[1].mean / ranges.reconstruction.span
+    if shallow[0]:
+        # Floats cannot vouch, since loaders divide by 65535 whatever the depth.
+        return layouts[1].dtype.kind == "f" or not level / 2 <= other_level <= 2 * level
+    return shallow[1] and level > 2 * other_level
 
 
 def _against_given(layout: Layout, span: float, survey: Survey) -> str | None:
