@@ -41,12 +41,16 @@ class SpectralAngle(Measure):
         for piece in block.core.split((max(pixels // width, 1), block.core.right)):
             x, y, kept = block.cut(piece)
             x, y = _bands_first(x, comparison.channels), _bands_first(y, comparison.channels)
-            with np.errstate(invalid="ignore"):  # left-out pixels may be NaN or infinite
-                xx, yy, xy = (np.einsum("bij,bij->ij", a, b) for a, b in ((x, x), (y, y), (x, y)))
-                squares = xx * yy
-                counted = squares > 0 if kept is None else (squares > 0) & kept
-                # Unlike the arc cosine, this is exactly 0 for equal vectors.
-                angle = np.arctan2(np.sqrt(np.maximum(squares - xy * xy, 0)), xy)
+            with np.errstate(all="ignore"):  # vectors may be zero, and those that are left out NaN or vast
+                xx, xy = _dot(x, x), _dot(x, y)
+                # The parts of y along and across x. Unlike the arc cosine, they keep their digits at small angles.
+                x *= xy / xx
+                y -= x
+                across = np.sqrt(_dot(y, y) * xx)
+                angle = np.arctan2(across, xy)
+                counted = (xx > 0) & ((xy != 0) | (across > 0))
+            if kept is not None:
+                counted &= kept
             angles.append(float(angle.sum() if counted.all() else angle[counted].sum()))
             count += int(np.count_nonzero(counted))
         return math.fsum(angles), count
@@ -56,7 +60,12 @@ class SpectralAngle(Measure):
         return {SAM.name: math.degrees(radians / pixels) if pixels else None}
 
 
+def _dot(x: Array, y: Array) -> Array:
+    return np.asarray(np.einsum("bij,bij->ij", x, y))
+
+
 def _bands_first(pixels: Array, bands: int) -> Array:
+    """A copy, which may be changed."""
     return np.broadcast_to(pixels.transpose(2, 0, 1), (bands, *pixels.shape[:2])).astype(np.float64, order="C")
 
 
