@@ -18,9 +18,11 @@ _ALWAYS = [metric.name for metric in PsnrSsim.metrics]
 def choose_measures(wanted: str | Metric | Iterable[str | Metric], folder: str) -> tuple[Measure, ...]:
     """The measures beside PSNR and SSIM, each once. ``folder`` is searched for ``MODULE:OBJECT``."""
     measures: dict[str, Measure] = {}
-    for one in dict.fromkeys(map(_spelt, [wanted] if isinstance(wanted, str | Metric) else wanted)):
-        if one in _ALWAYS:
+    seen: list[str | Metric] = [*_ALWAYS]  # not a set, since a user's function need not be hashable
+    for one in map(_spelt, [wanted] if isinstance(wanted, str | Metric) else wanted):
+        if one in seen:
             continue
+        seen.append(one)
         measure = _measure(one, folder)
         if measure.name in measures or (
             isinstance(measure, FunctionMeasure) and measure.name.replace("_", "-") in (*_ALWAYS, *built_in())

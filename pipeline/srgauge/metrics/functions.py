@@ -1,11 +1,12 @@
 """Measure with a user's own function, here or on a worker."""
 
-import importlib
+import contextlib
 import math
 import pickle
-import sys
+import reprlib
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from srgauge.core.layout import Array
 from srgauge.core.metric import Description, Metric
 from srgauge.metrics.blocks import Block
 from srgauge.metrics.comparison import Comparison
+from srgauge.metrics.importing import import_metric
 from srgauge.metrics.measure import Measure, Sums, Value
 
 
@@ -43,7 +45,7 @@ class FunctionMeasure(Measure):
     @classmethod
     def named(cls, reference: str, folder: str) -> "FunctionMeasure":
         """The metric at ``MODULE:OBJECT``. The module is on Python's path, or in ``folder``."""
-        load = partial(_import, reference, folder)
+        load = partial(import_metric, reference, folder)
         try:
             return cls(load(), load)
         except (Exception, SystemExit) as error:  # importing runs the user's code
@@ -90,9 +92,12 @@ class FunctionMeasure(Measure):
         note = "" if kept is None else "; left-out pixels reach it as NaN, which functions such as np.nanmean skip"
         try:
             answer = function(x, y)
-            value = float(answer.item() if hasattr(answer, "item") else answer + 0.0)  # type: ignore[operator]
         except (Exception, SystemExit) as error:
             raise PairError(f"the metric {self.name} failed ({_describe(error)}){note}") from error
+        value = _as_number(answer)
+        if value is None:
+            found = f"shape {tuple(answer.shape)}" if hasattr(answer, "shape") else reprlib.repr(answer)
+            raise PairError(f"the metric {self.name} returned {found}; make it return one real number")
         # Means leave out infinite values, so one that stands for the worst score would go unseen.
         if math.isnan(value) or value == -self.metrics[0].sign * math.inf:
             raise PairError(f"the metric {self.name} returned {'NaN' if math.isnan(value) else value}{note}")
@@ -105,24 +110,24 @@ class FunctionMeasure(Measure):
 def _scaled(pixels: Array, white: float, channels: int, kept: Array | None) -> Array:
     """A copy of its own, since the function may change it."""
     scaled = np.empty((*pixels.shape[:2], channels), np.float32)
-    np.divide(pixels, white, out=scaled, dtype=np.result_type(pixels, np.float32), casting="same_kind")
+    with np.errstate(over="ignore"):  # left-out pixels may be vast
+        np.divide(pixels, white, out=scaled, dtype=np.result_type(pixels, np.float32), casting="same_kind")
     if kept is not None:
         scaled[~kept] = np.nan
     return scaled
 
 
+def _as_number(answer: object) -> float | None:
+    """The value of a real number, or of an array or tensor that holds just one."""
+    with contextlib.suppress(Exception):  # each library refuses in its own way
+        number = answer.item() if hasattr(answer, "item") else answer
+        if isinstance(number, SupportsFloat) and not np.ma.is_masked(answer):
+            return float(number)
+    return None
+
+
 def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:1000]
-
-
-def _import(reference: str, folder: str) -> Metric:
-    module, _, path = reference.partition(":")
-    if folder not in sys.path:
-        sys.path.append(folder)  # last, so that no file there can stand in for a library
-    found = reduce(getattr, path.split("."), importlib.import_module(module.removesuffix(".py")))
-    if not isinstance(found, Metric):
-        raise TypeError(f"it is a {type(found).__name__}")
-    return found
 
 
 @lru_cache(maxsize=32)
