@@ -88,6 +88,14 @@ def test_what_is_no_score(function, words):
         srgauge.measure(X, Y, metric=own(function))
 
 
+@pytest.mark.parametrize("low", [-1, 280])
+def test_a_function_needs_to_know_where_black_is(low):
+    x, y, least = X / 127.5 + low, Y / 127.5 + low, own(lambda x, y: x.min())
+    with pytest.raises(PairError, match="LOW:HIGH"):
+        srgauge.measure(x, y, metric=least, data_range=2)
+    assert srgauge.measure(x, y, metric=iter([least]), data_range=(low, low + 2))["own"] == 0
+
+
 def test_any_callable_and_any_number():
     @dataclasses.dataclass
     class Unhashable:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray
 
 import oracle
 import srgauge
@@ -36,6 +37,12 @@ def test_in_a_job_file(tmp_path, signed, client, value):
 def test_what_is_no_range(value):
     with pytest.raises(srgauge.RequestError, match="--data-range takes"):
         srgauge.psnr(X, Y, data_range=value)
+
+
+def test_the_maximum_of_an_xarray_is_a_number():
+    x = xarray.DataArray(X * 1.0)
+    for span in (x.max(), (x.min(), x.max())):
+        assert srgauge.psnr(x, Y * 1.0, data_range=span) == pytest.approx(WANTED["psnr"])
 
 
 def test_a_manifest_gives_each_pair_its_own_and_maps_are_drawn_again_with_it(tmp_path, signed, evaluate, command):

@@ -1,7 +1,7 @@
 """Metrics of arrays in memory. They use one thread, and release the GIL."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
@@ -286,8 +286,9 @@ class _Measured(NamedTuple):
 
 
 def _further(metric: str | Metric | Sequence[str | Metric]) -> tuple[Measure, ...]:
-    validated("metric", declared(RunOptions)["metric"], metric)
-    measures = choose_measures(metric, os.getcwd())
+    wanted = tuple(metric) if isinstance(metric, Iterator) else metric
+    validated("metric", declared(RunOptions)["metric"], wanted)
+    measures = choose_measures(wanted, os.getcwd())
     require_free_names(measures, _FIELDS)
     return measures
 
@@ -306,6 +307,13 @@ def _settle(name: str, /, **given: object) -> tuple[Protocol, Handling, int | No
     return protocol, handling, options["channel_axis"]
 
 
+def _is_constant(value: object) -> bool:
+    """Being hashable is not enough, since a tensor is, and can be changed in place."""
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, str | int | float | np.number)
+
+
 def _prepare(
     reference: ArrayLike,
     reconstruction: ArrayLike,
@@ -316,7 +324,7 @@ def _prepare(
     measures: Sequence[Measure] = (),
     components: bool = False,
 ) -> _Pair:
-    cacheable = all(isinstance(value, Hashable) for value in (name, *given.values()))
+    cacheable = all(map(_is_constant, (name, *given.values())))
     protocol, handling, channel_axis = (_settle if cacheable else _settle.__wrapped__)(name, **given)
     if handling.scale is None:
         require_scale([protocol], measures)

@@ -40,6 +40,8 @@ class DataRange(NamedTuple):
 
 
 def _number(value: object) -> float:
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):  # as the maximum of a tensor or an xarray is
+        value = value.item()
     if isinstance(value, str):
         return float(value.replace("\N{MINUS SIGN}", "-"))
     if isinstance(value, numbers.Real) and not isinstance(value, bool):

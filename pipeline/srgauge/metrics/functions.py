@@ -17,6 +17,7 @@ from srgauge.metrics.blocks import Block
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.importing import import_metric
 from srgauge.metrics.measure import Measure, Sums, Value
+from srgauge.metrics.survey import SLACK
 
 
 class FunctionMeasure(Measure):
@@ -87,6 +88,12 @@ class FunctionMeasure(Measure):
 
     def sums(self, comparison: Comparison, block: Block) -> Sums:
         function, (x, y, kept) = self._loaded().function, block.cut(block.core)
+        given = comparison.ranges.given
+        if given and given.low is None and not -SLACK <= block.offset <= 1:
+            raise PairError(
+                f"the metric {self.name} takes values from 0 to 1, and the reference spans {block.survey.reference}; "
+                "give both ends of the range, as --data-range LOW:HIGH"
+            )
         x = _scaled(x, block.reference_range, comparison.channels, kept)
         y = _scaled(y, block.reconstruction_range, comparison.channels, kept)
         note = "" if kept is None else "; left-out pixels reach it as NaN, which functions such as np.nanmean skip"

@@ -161,7 +161,7 @@ def _against_given(layout: Layout, span: float, survey: Survey) -> str | None:
 
 
 def _on_another_scale(ranges: Ranges, reference: Extent, reconstruction: Extent) -> bool:
-    """Recognise 0 to 255 against 0 to 1, the reverse, and -1 to 1. A few wild pixels are none of these."""
+    """Recognise 0 to 1 against 0 to 255 or -1 to 1, either way round. A few wild pixels are none of these."""
     span, other_span = ranges.reference.span, ranges.reconstruction.span
     mean, other_mean = reference.mean / span, reconstruction.mean / other_span
     size, other_size = reference.magnitude / span, reconstruction.magnitude / other_span
@@ -174,4 +174,11 @@ def _on_another_scale(ranges: Ranges, reference: Extent, reconstruction: Extent)
         and reconstruction.low < -0.25 * other_span
         and abs(other_mean - (2 * mean - 1)) < 0.2 * abs(other_mean - mean)
     )
-    return larger or smaller or signed
+    unsigned = (
+        ranges.reconstruction.black == -other_span / 2
+        and reference.low < 0.25 * span
+        and reconstruction.low > 0.45 * other_span
+        and reconstruction.high > 0.6 * other_span
+        and abs(other_mean - (mean + 1) / 2) < 0.2 * abs(other_mean - mean)
+    )
+    return larger or smaller or signed or unsigned

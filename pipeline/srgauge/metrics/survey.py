@@ -16,7 +16,8 @@ FAINT = 1 / 32
 NEAR_ONE = 1.5
 """Floats on a scale of 0 to 1 stay under this, even with some overshoot."""
 
-_SLACK = 1e-6  # rounding can leave a float image this far outside its range
+SLACK = 1e-6
+"""Rounding can leave a float image this far outside its range."""
 
 
 class Extent(NamedTuple):
@@ -89,7 +90,7 @@ class Extent(NamedTuple):
         return max(-self.low, self.high)
 
     def inside(self, peak: float) -> bool:
-        return self.low >= -_SLACK * peak and self.high <= (1 + _SLACK) * peak
+        return self.low >= -SLACK * peak and self.high <= (1 + SLACK) * peak
 
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}"
