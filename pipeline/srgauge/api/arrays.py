@@ -1,7 +1,7 @@
 """Metrics of arrays in memory. They use one thread, and release the GIL."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from srgauge.api.array_inputs import as_image, is_lazy, require_same_directions
+from srgauge.api.array_inputs import as_images, is_lazy
 from srgauge.api.documenting import document_options
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import block_shape
@@ -286,8 +286,9 @@ class _Measured(NamedTuple):
 
 
 def _further(metric: str | Metric | Sequence[str | Metric]) -> tuple[Measure, ...]:
-    validated("metric", declared(RunOptions)["metric"], metric)
-    measures = choose_measures(metric, os.getcwd())
+    wanted = tuple(metric) if isinstance(metric, Iterator) else metric
+    validated("metric", declared(RunOptions)["metric"], wanted)
+    measures = choose_measures(wanted, os.getcwd())
     require_free_names(measures, _FIELDS)
     return measures
 
@@ -306,6 +307,13 @@ def _settle(name: str, /, **given: object) -> tuple[Protocol, Handling, int | No
     return protocol, handling, options["channel_axis"]
 
 
+def _is_constant(value: object) -> bool:
+    """Being hashable is not enough, since a tensor is, and can be changed in place."""
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, str | int | float | np.number)
+
+
 def _prepare(
     reference: ArrayLike,
     reconstruction: ArrayLike,
@@ -316,20 +324,13 @@ def _prepare(
     measures: Sequence[Measure] = (),
     components: bool = False,
 ) -> _Pair:
-    cacheable = all(isinstance(value, Hashable) for value in (name, *given.values()))
+    cacheable = all(map(_is_constant, (name, *given.values())))
     protocol, handling, channel_axis = (_settle if cacheable else _settle.__wrapped__)(name, **given)
     if handling.scale is None:
         require_scale([protocol], measures)
     else:
         require_use_of_scale([protocol], measures)
-    sides = [("reference", reference), ("reconstruction", reconstruction)]
-    if mask is not None:
-        sides.append(("mask", mask))
-    images = [
-        as_image(image, side, channel_axis=channel_axis, transparency=handling.transparency) for side, image in sides
-    ]
-    for _, other in sides[1:]:
-        require_same_directions(reference, other)
+    images = as_images(reference, reconstruction, mask, channel_axis=channel_axis, transparency=handling.transparency)
     handling = handling._replace(components=True) if components else handling
     return _Pair(compare(images[0].layout, images[1].layout, protocol, handling), images)
 
