@@ -9,8 +9,8 @@ from srgauge.core.layout import Array
 
 
 def group_means(values: Array, groups: Array) -> Array:
-    counts, sums = np.bincount(groups), np.bincount(groups, values)
-    means: Array = sums[counts > 0] / counts[counts > 0]
+    members = np.unique(groups, return_inverse=True)[1]
+    means: Array = np.bincount(members, values) / np.bincount(members)
     return means
 
 

@@ -38,4 +38,4 @@ def combine(runs: Sequence[StoredRun], metrics: Sequence[Description]) -> pa.Tab
         twice, methods = {one[-1] for one in own if counts[one] > 1}, distinct(part, "method")
         renamed = pa.array([f"{method} ({names[index]})" if method in twice else method for method in methods])
         parts[index] = with_column(part, "method", renamed.take(pc.index_in(part["method"], pa.array(methods))))
-    return pa.concat_tables(parts)
+    return pa.concat_tables(parts).combine_chunks()

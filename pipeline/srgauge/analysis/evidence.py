@@ -20,6 +20,7 @@ from srgauge.runs import maps
 from srgauge.runs.columns import Row
 from srgauge.runs.keys import row_keys, settings_digest
 from srgauge.runs.stored import StoredRun
+from srgauge.runs.text import location_of
 from srgauge.storage import files
 
 _KEY = "recomputed"
@@ -98,7 +99,7 @@ class Evidence:
 
 
 def _existing(url: str) -> ImageFile:
-    image = ImageFile.at(url)
+    image = ImageFile.at(location_of(url))
     if image is None:
         raise RequestError(f"{url} no longer exists; restore it, or score again")
     return image

@@ -12,6 +12,7 @@ from srgauge.core.layout import Array
 from srgauge.images.sources import as_image
 from srgauge.runs.columns import equals, partition, present
 from srgauge.runs.schema import SIDES
+from srgauge.runs.text import location_of, storable
 from srgauge.storage import files
 
 
@@ -42,7 +43,7 @@ def changed_inputs(table: pa.Table) -> Array:
 
 
 def _changed_in(folder: str, table: pa.Table, side: str, rows: Array) -> Array:
-    listed = {file.url: file for file in files.children(folder).values()}
+    listed = {storable(file.url): file for file in files.children(location_of(folder)).values()}
     if not listed:
         return np.zeros(len(rows), bool)
     urls = table[side].take(rows).combine_chunks().dictionary_encode()

@@ -1,7 +1,8 @@
 """The limits of a check. Their options are named after the metrics of the runs concerned, and their directions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -65,6 +66,7 @@ def criteria(
     """
     given = {name: value for name, value in given.items() if value is not None}
     known = {name: metric for metric in (*(baseline or ()), *metrics) for name in OptionNames.of(metric)}
+    refuse_wrong_direction(given, metrics)
     refuse_unknown(given, [*declared(GateOptions), *known], "option, or a limit on a metric that the run lacks:")
     options = checked(GateOptions, only(GateOptions, given))
     limits = tuple(_limits(metric, given, baseline) for metric in metrics)
@@ -77,6 +79,17 @@ def criteria(
     return Criteria(
         limits, by_group=options["average"] == "group", max_age=max_age, allow_new=bool(options["allow_new"])
     )
+
+
+def refuse_wrong_direction(given: Collection[str], metrics: Sequence[Description]) -> None:
+    for metric in metrics:
+        backwards = OptionNames.of(replace(metric, higher_is_better=not metric.higher_is_better))
+        for wrong, right in zip(backwards, OptionNames.of(metric), strict=True):
+            if wrong in given:
+                better = "higher" if metric.higher_is_better else "lower"
+                raise RequestError(
+                    f"there is no {flag(wrong)}, since {better} {metric.title} is better; give {flag(right)}"
+                )
 
 
 def _limits(metric: Description, given: Mapping[str, object], baseline: Sequence[Description] | None) -> Limits:

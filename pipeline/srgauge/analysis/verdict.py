@@ -9,6 +9,7 @@ from srgauge.core.identity import label
 from srgauge.core.metric import Description
 from srgauge.core.quantities import format_duration
 from srgauge.runs.columns import Row
+from srgauge.runs.text import storable
 
 INCOMPLETE, REGRESSION, NOT_COMPARABLE = "incomplete", "regression", "not comparable"
 EXIT_CODES = {"pass": 0, INCOMPLETE: 3, REGRESSION: 4, NOT_COMPARABLE: 5}
@@ -125,7 +126,7 @@ class Assessment:
 
     def history_rows(self) -> list[dict[str, object]]:
         """A row for each series, or one if there are none. Scores that are not this night's are left out."""
-        cause = next((str(finding) for finding in self.findings if finding.kind == self.status), None)
+        cause = next((storable(str(finding)) for finding in self.findings if finding.kind == self.status), None)
         shared = {"time": self.time, "run": self.run, "baseline": self.baseline, "status": self.status, "cause": cause}
         rows: list[dict[str, object]] = []
         for one in self.series:

@@ -14,6 +14,7 @@ from srgauge.core.options import PathLike
 from srgauge.core.run_folder import SCORES
 from srgauge.render.verdict import format_verdict
 from srgauge.runs.stored import StoredRun, name_of
+from srgauge.runs.text import storable
 from srgauge.storage import files
 from srgauge.storage.parquet import to_parquet
 
@@ -58,7 +59,7 @@ class Verdict(Assessment):
 
 def failure(run: str, baseline: str | None, cause: str) -> Verdict:
     """The verdict on a night that gave nothing to check. ``run`` and ``baseline`` are locations."""
-    finding = Finding(INCOMPLETE, redact(cause).encode(errors="backslashreplace").decode())
+    finding = Finding(INCOMPLETE, storable(redact(cause)))
     return Verdict(run=name_of(run), baseline=baseline and name_of(baseline), findings=[finding], current=False)
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from srgauge.analysis.limits import OptionNames, criteria
+from srgauge.analysis.limits import OptionNames, criteria, refuse_wrong_direction
 from srgauge.api.reports import default_page
 from srgauge.api.requests import make_cluster, make_request, make_selection
+from srgauge.api.salvage import TOP, salvage
 from srgauge.api.verdict_files import STYLES, VerdictFiles
 from srgauge.core.errors import RequestError, SrgaugeError
 from srgauge.core.options import (
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 16 << 20
 _LOCATIONS = ("reference", "reconstruction")
 _PER_INPUT = (*_LOCATIONS, "manifest", "mask", "dataset", "method", "scale")
+_INPUT_FILES = (*_LOCATIONS, "manifest", "mask", "scheduler_file")
 _PATH = Option(os.PathLike, "")
 _CHOOSES_CLUSTER = ("workers", "scheduler", "scheduler_file")
 
@@ -65,28 +67,37 @@ class JobFile:
     def _place(self, name: str, value: object) -> str | None:
         return None if value is None else files.absolute(str(validated(name, _PATH, value)), self._base)
 
-    def destinations(self) -> tuple[VerdictFiles, str | None]:
-        """Where the verdict goes, and any report that leads with it, as far as even a faulty file says."""
-        document = _salvage(self._data.decode("utf-8-sig", errors="replace"))
+    def destinations(self) -> VerdictFiles:
+        """Where the verdict and the report go, as far as even a faulty file says."""
+        sections = salvage(self._data.decode("utf-8-sig", errors="replace"))
 
-        def place(section: str | None, name: str) -> str | None:
-            table = document if section is None else document.get(section)
-            with contextlib.suppress(SrgaugeError):
-                return self._place(name, table.get(name)) if isinstance(table, dict) else None
-            return None
+        def places(key: str, within: Iterable[str]) -> list[str]:
+            values = [table.get(key) for wanted in within for name, table in sections if name == wanted]
+            found: list[str] = []
+            for value in values:
+                with contextlib.suppress(SrgaugeError):
+                    found += filter(None, [self._place(key, value)])
+            return found
 
-        run = place(None, "output")
-        report = place("report", "output") or (files.join(run, "report.html") if run and "report" in document else None)
-        inputs = [one for one in (document, *each(document.get("inputs"))) if isinstance(one, dict)]
-        manifests = [one["manifest"] for one in inputs if one.get("manifest") and isinstance(one["manifest"], str)]
-        verdicts = VerdictFiles(
+        def place(key: str, *within: str) -> str | None:
+            return next(iter(places(key, within)), None)
+
+        names = [name for name, _ in sections]
+        misspelt = [
+            name for name in names if not name.startswith(("inputs", "reconstruction", "check", "report")) and name
+        ]
+        check = "check", *misspelt, TOP
+        run, page = place("output", TOP), place("output", "report", *misspelt)
+        if run and not page and "report" in names:
+            page = files.join(run, "report.html")
+        return VerdictFiles(
             run=run or self.url,
-            baseline=place("check", "baseline"),
-            outputs={style: url for style in STYLES if (url := place("check", style))},
-            history=place("check", "history"),
-            spared=(self.url, *(files.absolute(path, self._base) for path in manifests), *filter(None, [report])),
+            baseline=place("baseline", *check),
+            outputs={style: url for style in STYLES if (url := place(style, *check))},
+            history=place("history", *check),
+            page=page,
+            spared=(self.url, *(url for key in _INPUT_FILES for url in places(key, (TOP, "inputs")))),
         )
-        return verdicts, report if "check" in document else None
 
     def parse(self, given: JobOptions, client: "Client | None", processes: bool) -> Job:
         """Check the whole file. What is ``given`` replaces its own settings."""
@@ -136,6 +147,8 @@ class JobFile:
     def _gate(self, table: object, request: Request, given: JobOptions) -> Table:
         places = ["baseline", *declared(VerdictOptions)]
         limits = [name for metric in request.metrics for name in OptionNames.of(metric)]
+        if isinstance(table, dict):
+            refuse_wrong_direction([key.replace("-", "_") for key in table], request.metrics)
         gate = _section(table, "[check]", [*places, *declared(GateOptions), *limits]) | dict(only(AgeOptions, given))
         found = {name: self._place(name, gate.pop(name, None)) for name in places}
         criteria(gate, request.metrics, request.metrics if found["baseline"] else None)
@@ -155,22 +168,6 @@ class JobFile:
         return make_selection(
             None if reference is None else path("reference", reference), reconstructions, options, self._base
         )
-
-
-def _salvage(text: str) -> Table:
-    """The whole document or, if it is not valid TOML, those of its lines that are."""
-    with contextlib.suppress(tomllib.TOMLDecodeError, RecursionError):
-        return tomllib.loads(text)
-    document: Table = {}
-    table = document
-    for line in text.splitlines():
-        with contextlib.suppress(tomllib.TOMLDecodeError, RecursionError):
-            if line.lstrip().startswith("["):
-                table = {}
-                document |= dict.fromkeys(tomllib.loads(line), table)
-            else:
-                table |= tomllib.loads(line)
-    return document
 
 
 def _section(table: object, name: str, known: Iterable[str]) -> Table:

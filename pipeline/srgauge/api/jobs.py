@@ -1,8 +1,7 @@
 """Score, check and report as one job file says."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Unpack
 
@@ -12,13 +11,14 @@ from srgauge.analysis.verdict import INCOMPLETE, Finding
 from srgauge.api.checks import Verdict, check_with, failure
 from srgauge.api.documenting import document_options
 from srgauge.api.job_files import Job, JobFile
-from srgauge.api.reports import is_our_page, require_safe_page, write_page
+from srgauge.api.reports import require_page_name, write_page
 from srgauge.api.runs import Run, carry_out, open_run
 from srgauge.api.verdict_files import VerdictFiles, cause_of
 from srgauge.core.errors import Interrupted, SrgaugeError, redact
 from srgauge.core.options import JobOptions, PathLike, checked
-from srgauge.render.page import failure_page
+from srgauge.core.run_folder import SCORES
 from srgauge.runs.folder import is_unfinished
+from srgauge.runs.text import storable
 from srgauge.storage import files
 
 if TYPE_CHECKING:
@@ -76,68 +76,71 @@ def run_job(
         0
     """
     file = JobFile(files.absolute(path))
-    verdicts, page = file.destinations()
-    with verdicts.recording_failure(), _replacing_on_failure(page, verdicts):
-        checked(JobOptions, options)
-        job = file.parse(options, client, processes)
-        verdicts.require_safe()
-        if job.report:
-            require_safe_page(job.report, others=[file.url, verdicts.history, verdicts.baseline])
-        verdicts.withdraw()
-        run = _score(job)
-        verdict = None if job.gate is None else _check(job, verdicts)
+    verdicts = file.destinations()
+    with verdicts.recording_failure():
+        job = _prepare(file, verdicts, options, client=client, processes=processes)
+        try:
+            run = carry_out(job.request)
+        except SrgaugeError as error:
+            if not is_unfinished(job.request.run):
+                raise
+            log.error("%s", error)
+            if (before := _table_from_before(job, error)) is None:
+                failed = verdicts.record_failure(error)
+                return JobResult(None, None if job.gate is None else failed, None, failed.exit_code)
+            run = before
+        baseline = open_run(verdicts.baseline) if verdicts.baseline and files.find(verdicts.baseline) else None
+        runs = [run, baseline] if baseline else [run]
+        verdict = None if job.gate is None else _check(job.gate, run, baseline, verdicts.baseline)
         if verdict is not None:
-            verdicts.save(verdict, [run] if run else [])
+            verdicts.save(verdict, runs)
 
-    codes = [0 if run and run.complete else Interrupted.exit_code, 0 if verdict is None else verdict.exit_code]
-    report = job.report
+    code, report = 0 if run.complete else Interrupted.exit_code, job.report
     try:
         if report:
-            with _replacing_on_failure(page, verdicts):
-                baseline = verdicts.baseline if verdicts.baseline and files.find(verdicts.baseline) else None
-                before = open_run(baseline) if baseline else None
-                write_page(report, run or open_run(job.request.run), before, verdict, verdicts.history)
-    except SrgaugeError as error:
-        log.error("%s", error)
-        report = None
-        codes.append(Interrupted.exit_code)
-    return JobResult(run, verdict, report, max(codes))
-
-
-def _score(job: Job) -> Run | None:
-    """None if scoring stopped and the run shows that, so that the later steps can say so."""
-    try:
-        return carry_out(job.request)
-    except SrgaugeError as error:
-        if not is_unfinished(job.request.run):
+            write_page(report, run, baseline, verdict, verdicts.history)
+    except BaseException as error:
+        failed = failure(verdicts.run, verdicts.baseline, f"there is no report, since {cause_of(error)}")
+        if verdict is not None:
+            failed = verdict = replace(verdict, findings=[*verdict.findings, *failed.findings])
+        verdicts.replace(failed, runs)
+        if not isinstance(error, SrgaugeError):
             raise
         log.error("%s", error)
+        code, report = Interrupted.exit_code, None
+    code = max(code, 0 if verdict is None else verdict.exit_code)
+    return JobResult(run if run.finished else None, verdict, report, code)
+
+
+def _prepare(
+    file: JobFile, verdicts: VerdictFiles, options: JobOptions, *, client: "Client | None", processes: bool
+) -> Job:
+    """The old verdict goes first, since reading the job imports the user's metrics, which can take long or crash."""
+    runs = verdicts.open_runs() if verdicts.outputs or verdicts.page else []
+    verdicts.withdraw(runs)
+    checked(JobOptions, options)
+    job = file.parse(options, client, processes)
+    if job.report:
+        require_page_name(job.report)
+    verdicts.require_safe(runs)
+    return job
+
+
+def _table_from_before(job: Job, error: SrgaugeError) -> Run | None:
+    """What the verdict and the report can still show once scoring has stopped, if it has the job's metrics."""
+    if files.find(files.join(job.request.run, SCORES)) is None:
         return None
+    run = open_run(job.request.run)
+    run.finished, run.cause = False, storable(str(error))  # a full disk cannot have stored the cause
+    return run if run.metrics == job.request.metrics else None
 
 
-def _check(job: Job, verdicts: VerdictFiles) -> Verdict:
-    assert job.gate is not None
-    if verdicts.baseline is None or files.find(verdicts.baseline):
-        return check_with(job.request.run, verdicts.baseline, job.gate)
-    try:
-        run = open_run(job.request.run)
-    except Interrupted as error:
-        return failure(job.request.run, None, str(error))
-    message = f"there is no baseline at {verdicts.baseline} yet; if this run is good, `srgauge accept` makes it one"
-    found = assess(run, None, criteria(job.gate, job.request.metrics, job.request.metrics))
-    return Verdict(**vars(replace(found, findings=[Finding(INCOMPLETE, redact(message)), *found.findings])))
-
-
-@contextlib.contextmanager
-def _replacing_on_failure(page: str | None, verdicts: VerdictFiles) -> Iterator[None]:
-    """An earlier report leads with its own verdict, so it must not be left to stand either."""
-    try:
-        yield
-    except BaseException as error:
-        with contextlib.suppress(SrgaugeError):
-            if page and is_our_page(page):
-                files.write_through(page, failure_page(failure(verdicts.run, verdicts.baseline, cause_of(error))))
-        raise
+def _check(gate: Mapping[str, object], run: Run, baseline: Run | None, baseline_url: str | None) -> Verdict:
+    if baseline or baseline_url is None:
+        return check_with(run, baseline, gate)
+    message = f"there is no baseline at {baseline_url} yet; if this run is good, `srgauge accept` makes it one"
+    found = assess(run, None, criteria(gate, run.metrics, run.metrics))
+    return Verdict(**vars(replace(found, findings=[*found.findings, Finding(INCOMPLETE, redact(message))])))
 
 
 document_options(run_job, JobOptions)

@@ -1,15 +1,14 @@
 """Write the page about a run."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 
 from srgauge.analysis.verdict import Assessment
 from srgauge.api.checks import check_with
-from srgauge.api.outputs import require_safe
+from srgauge.api.outputs import is_our_page, require_safe
 from srgauge.api.runs import Run, open_run
 from srgauge.core.errors import RequestError
 from srgauge.core.options import PathLike
-from srgauge.render.page import SIGNATURE, report_page
+from srgauge.render.page import report_page
 from srgauge.runs.history import read_history
 from srgauge.storage import files
 
@@ -44,11 +43,12 @@ def write_report(
     """
     url, past = files.absolute(output), None if history is None else files.absolute(history)
     now, before = open_run(run), None if baseline is None else open_run(baseline)
-    require_safe_page(url, runs=filter(None, (now, before)))
+    require_page_name(url)
+    require_safe(url, runs=filter(None, (now, before)))
     if past and files.find(past) is None:
         raise RequestError(f"there is no history at {past}; `srgauge check --history` makes one")
     options = {"average": average, "max_age": max_age, "allow_new": allow_new, **limits}
-    checks = before is not None or any(value is not None for value in options.values())
+    checks = before is not None or any(value is not None and value is not False for value in options.values())
     write_page(url, now, before, check_with(now, before, options) if checks else None, past)
 
 
@@ -57,17 +57,9 @@ def write_page(url: str, run: Run, baseline: Run | None, assessment: Assessment 
     files.write_through(url, report_page(run, baseline=baseline, assessment=assessment, history=past))
 
 
-def require_safe_page(url: str, *, others: Iterable[str | None] = (), runs: Iterable[Run] = ()) -> None:
+def require_page_name(url: str) -> None:
     if not (url.lower().endswith((".html", ".htm")) or files.is_stream(url)):
         raise RequestError(f"{url} would be a web page; give it a name that ends in .html")
-    require_safe(url, others=others, runs=runs)
-
-
-def is_our_page(url: str) -> bool:
-    found = files.find(url)
-    if found is None or found.is_folder or not found.size or files.is_stream(url):
-        return False
-    return SIGNATURE in files.read_ranges(url, [(0, min(found.size, 4096))])[0]
 
 
 def default_page(run: str) -> str:

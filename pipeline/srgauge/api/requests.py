@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 # A metric's name becomes a column of the scores, the history and the summary, and part of --max-NAME.
 _RESERVED = {*COLUMNS, *history.COLUMNS, "cause", "age", "pair", "label", "column", "means", "changes", "record"}
-_RESERVED |= {"scored", "missing", "failed", "identical", "flagged", "partial", "worst", "statistics"}
+_RESERVED |= {"scored", "missing", "failed", "identical", "flagged", "partial", "worst", "statistics", "unscored"}
 
 
 def _place(location: PathLike | None, base: str) -> str | None:
@@ -68,8 +69,8 @@ def make_selection(
         raise RequestError(
             f"there are {len(methods)} --method labels for {len(locations)} reconstructions; give one each"
         )
-    for location in locations:
-        if locations.count(location) > 1 and not methods:
+    for location, count in Counter(locations).items():
+        if count > 1 and not methods:
             raise RequestError(f"{location} is given twice; give it once")
     selection = _references(reference, options, base)
     return replace(selection, reconstructions=locations, methods=methods, manifest=_place(manifest, base))

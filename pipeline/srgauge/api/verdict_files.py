@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from srgauge.api.checks import Verdict, check_with, failure
-from srgauge.api.outputs import refuse_part_of_a_run, require_safe
+from srgauge.api.outputs import is_our_page, refuse_others, refuse_part_of_a_run, require_safe
 from srgauge.api.runs import open_run
 from srgauge.core.errors import Interrupted, SrgaugeError
+from srgauge.render.frame import failure_page
 from srgauge.runs import history
 from srgauge.runs.stored import StoredRun
 from srgauge.storage import files
@@ -17,70 +18,99 @@ STYLES = ("json", "junit", "markdown")
 
 @dataclass(frozen=True, kw_only=True)
 class VerdictFiles:
-    """``outputs`` gives a file for each style. ``spared`` are other files of the command. Locations are absolute."""
+    """``outputs`` gives a file for each style, and ``page`` is a job's report. ``spared`` are the command's inputs.
+
+    Locations are absolute.
+    """
 
     run: str
     baseline: str | None
     outputs: dict[str, str]
     history: str | None
+    page: str | None = None
     spared: tuple[str, ...] = ()
 
-    def require_safe(self, runs: Sequence[StoredRun] = ()) -> None:
-        for style in self.outputs:
-            self._require_safe(style, runs)
+    def open_runs(self) -> list[StoredRun]:
+        """The run and the baseline, as far as they can be opened. No output may replace their inputs."""
+        runs = []
+        for location in filter(None, (self.run, self.baseline)):
+            with contextlib.suppress(SrgaugeError):
+                runs.append(StoredRun.open(location))
+        return runs
+
+    def require_safe(self, runs: Sequence[StoredRun]) -> None:
+        for url in filter(None, (*self.outputs.values(), self.page)):
+            self._require_safe(url, runs)
         if self.history:
-            refuse_part_of_a_run(self.history)
+            self._require_apart(self.history)
             history.read_history(self.history)
 
-    def _require_safe(self, style: str, runs: Sequence[StoredRun]) -> None:
-        others = [url for other, url in self.outputs.items() if other != style]
-        require_safe(self.outputs[style], others=[*others, self.baseline, self.history, *self.spared], runs=runs)
+    def _require_safe(self, url: str, runs: Sequence[StoredRun]) -> None:
+        if not files.is_stream(url):
+            self._require_apart(url)
+            require_safe(url, runs=runs)
 
-    def save(self, verdict: Verdict, runs: Sequence[StoredRun] = ()) -> None:
+    def _require_apart(self, url: str) -> None:
+        """One of these files must be none of the others, even before they exist."""
+        others = [*self.outputs.values(), self.page, self.history]
+        others.remove(url)
+        refuse_part_of_a_run(url, coming_run=self.run)
+        refuse_others(url, [*others, self.run, self.baseline, *self.spared])
+
+    def save(self, verdict: Verdict, runs: Sequence[StoredRun]) -> None:
         self.require_safe(runs)
-        for style in self.outputs:
-            self._write(style, verdict)
+        for style, url in self.outputs.items():
+            files.write_through(url, _formatted(verdict, style))
         self._record(verdict)
-
-    def _write(self, style: str, verdict: Verdict) -> None:
-        files.write_through(self.outputs[style], f"{verdict.format(style)}\n".encode(errors="backslashreplace"))
 
     def _record(self, verdict: Verdict) -> None:
         if self.history:
-            refuse_part_of_a_run(self.history)
+            self._require_apart(self.history)
             history.append(self.history, verdict.history_rows(), verdict.metrics)
 
-    def _replace(self, styles: Sequence[str], verdict: Verdict) -> None:
-        """Write those files that can safely be written. The error that is on its way matters more than theirs."""
-        runs = []
-        for location in filter(None, (self.run, self.baseline) if styles else ()):
-            with contextlib.suppress(SrgaugeError):
-                runs.append(StoredRun.open(location))
-        for style in styles:
-            with contextlib.suppress(SrgaugeError):
-                self._require_safe(style, runs)
-                self._write(style, verdict)
+    def replace(self, verdict: Verdict, runs: Sequence[StoredRun], *, only_files: bool = False) -> None:
+        """Write what can safely be written. The error that is on its way matters more than these files' own.
 
-    def withdraw(self) -> None:
+        ``only_files`` leaves out streams, and files that are not there yet.
+        """
+        for style, url in self.outputs.items():
+            with contextlib.suppress(SrgaugeError):
+                if not only_files or (files.find(url) and not files.is_stream(url)):
+                    self._require_safe(url, runs)
+                    files.write_through(url, _formatted(verdict, style))
+        with contextlib.suppress(SrgaugeError):
+            if self.page and is_our_page(self.page):
+                self._require_safe(self.page, runs)
+                files.write_through(self.page, failure_page(verdict))
+
+    def withdraw(self, runs: Sequence[StoredRun]) -> None:
         """Replace the verdicts that are there, in case this process is killed before it has a new one."""
-        existing = [style for style, url in self.outputs.items() if files.find(url) and not files.is_stream(url)]
-        self._replace(existing, failure(self.run, self.baseline, "the job has started, and has not finished"))
+        verdict = failure(self.run, self.baseline, "the command has started, and has not finished")
+        self.replace(verdict, runs, only_files=True)
+
+    def record_failure(self, error: BaseException) -> Verdict:
+        """The error becomes the verdict, and the history shows a failed night."""
+        verdict = failure(self.run, self.baseline, cause_of(error))
+        self.replace(verdict, self.open_runs() if self.outputs or self.page else [])
+        with contextlib.suppress(SrgaugeError):
+            self._record(verdict)
+        return verdict
 
     @contextlib.contextmanager
     def recording_failure(self) -> Iterator[None]:
-        """If the body fails in any way, its cause becomes the verdict, and the history shows a failed night."""
         try:
             yield
         except BaseException as error:
-            verdict = failure(self.run, self.baseline, cause_of(error))
-            self._replace(list(self.outputs), verdict)
-            with contextlib.suppress(SrgaugeError):
-                self._record(verdict)
+            self.record_failure(error)
             raise
 
 
+def _formatted(verdict: Verdict, style: str) -> bytes:
+    return f"{verdict.format(style)}\n".encode(errors="backslashreplace")
+
+
 def check_and_save(outputs: VerdictFiles, options: Mapping[str, object]) -> Verdict:
-    """``srgauge check``. Nothing is written until every output is known to be safe."""
+    """``srgauge check``."""
     with outputs.recording_failure():
         baseline = open_run(outputs.baseline) if outputs.baseline else None
         runs = [baseline] if baseline else []
@@ -89,6 +119,7 @@ def check_and_save(outputs: VerdictFiles, options: Mapping[str, object]) -> Verd
         except Interrupted as error:
             verdict = failure(outputs.run, outputs.baseline, str(error))
         else:
+            outputs.withdraw(runs)  # looking at the inputs can hang on a dead mount
             verdict = check_with(runs[-1], baseline, options)
         outputs.save(verdict, runs)
     return verdict

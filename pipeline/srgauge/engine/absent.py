@@ -42,6 +42,11 @@ def results_to_hold(results: pa.Table, table: pa.Table) -> pa.Table:
     return results.take(found[found >= 0])
 
 
+def has_sidecars(pair: Pair) -> bool:
+    """Whether a state joins those of a GeoTIFF and its mask or nodata files. The image's own bytes say too little."""
+    return any(source and "+" in source.state for source in (pair.reference, pair.reconstruction, pair.mask))
+
+
 def returned_results(labels: pa.Table, rows: Array, pairs: list[Pair], held: pa.Table) -> Array:
     """For each of ``rows``, whose pairs these are, the held result that its files still give, or -1.
 
@@ -49,7 +54,11 @@ def returned_results(labels: pa.Table, rows: Array, pairs: list[Pair], held: pa.
     """
     found = find_rows(labels.take(rows), held, (*IDENTITY, *SIDES, "given_range"))
     hashes, digests = held["files_hash"].to_pylist(), dict[str, bytes | None]()
-    candidates = [(index, pairs[index]) for index in np.flatnonzero(found >= 0) if hashes[found[index]]]
+    candidates = [
+        (index, pairs[index])
+        for index in np.flatnonzero(found >= 0)
+        if hashes[found[index]] and not has_sidecars(pairs[index])
+    ]
 
     def digest(url: str) -> None:
         try:

@@ -9,13 +9,9 @@ from srgauge.datasets.pairs import Pair
 from srgauge.runs.keys import row_keys, settings_digest
 from srgauge.runs.schema import COLUMNS, LABELS, SIDES
 from srgauge.runs.settings import Settings
+from srgauge.runs.text import storable
 
 _PAIRS_AT_ONCE = 20_000
-
-
-def storable(text: str) -> str:
-    """A file name may hold bytes that are not text. They are spelt out."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def label_table(pairs: Sequence[Pair], settings: Settings) -> pa.Table:
@@ -24,7 +20,7 @@ def label_table(pairs: Sequence[Pair], settings: Settings) -> pa.Table:
     slices = [
         _labels(pairs[start : start + _PAIRS_AT_ONCE], settings) for start in range(0, len(pairs), _PAIRS_AT_ONCE)
     ]
-    return pa.concat_tables([schema.empty_table(), *(table.select(schema.names) for table in slices)])
+    return pa.concat_tables([schema.empty_table(), *(table.select(schema.names) for table in slices)]).combine_chunks()
 
 
 def _labels(pairs: Sequence[Pair], settings: Settings) -> pa.Table:

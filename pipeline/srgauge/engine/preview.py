@@ -27,7 +27,7 @@ def preview(request: Request) -> str:
     """The pairing, the amount of work, and the expected size of the maps. Nothing is written."""
     record = read_record(request.run)
     if record and not request.overwrite:
-        request.adds_inputs_to(record)
+        request.require_fit(record)
         rows = Rows(request, known_locations(record))
         rows.restore(Ledger(request.run).recorded(rows.schema))
     else:

@@ -1,5 +1,6 @@
 """A checked request to bring a run up to date, and whether an existing run can take it."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib import metadata
@@ -8,6 +9,7 @@ import srgauge
 from srgauge.core.errors import RequestError, redact
 from srgauge.core.metric import Description
 from srgauge.core.options import flag
+from srgauge.datasets import templates
 from srgauge.datasets.pairs import Selection
 from srgauge.engine.dask.cluster import Cluster
 from srgauge.metrics.measure import Measure
@@ -54,26 +56,41 @@ class Request:
             for selection in self.selections
         ]
 
-    def adds_inputs_to(self, record: Record) -> bool:
-        """Whether any input is new to a run. Refuses to change its settings or, without ``prune``, to drop anything."""
-        old, new = _locations(record["inputs"]), _locations(self._inputs())
-        changes = _differences(record["settings"], self.settings.to_json())
-        changes += [change for key in old if key in new for change in _differences(old[key], new[key])]
-        if changes:
+    def require_fit(self, record: Record) -> None:
+        """Refuse to change a run's settings or, without ``prune``, to drop anything from it."""
+        if changes := self._changes(record):
             raise RequestError(f"{self.run} was scored with other settings ({'; '.join(changes[:3])}); {_START_AGAIN}")
-        references, metrics = {reference for reference, _ in new}, {metric.name for metric in self.metrics}
-        dropped = [
-            reconstruction if reference in references else reference
-            for reference, reconstruction in old
-            if (reference, reconstruction) not in new
-        ]
-        dropped += [f"the metric {metric['name']}" for metric in record["metrics"] if metric["name"] not in metrics]
-        if dropped and not self.prune:
+        if (dropped := self._dropped(record)) and not self.prune:
             raise RequestError(
                 f"{self.run} also holds {dropped[0]}, which this would drop; list it too, add --prune to drop it, "
                 f"{_START_AGAIN}"
             )
-        return bool(new.keys() - old.keys())
+
+    def repeats(self, record: Record) -> bool:
+        """Whether this is a run's own command again. A shell's wildcard leaves out the locations that have gone."""
+        if self._changes(record) or _locations(self._inputs()).keys() - _locations(record["inputs"]).keys():
+            return False
+        return self.prune or self.overwrite or all(map(_has_gone, self._dropped(record)))
+
+    def _changes(self, record: Record) -> list[str]:
+        old, new = _locations(record["inputs"]), _locations(self._inputs())
+        stored = Settings.from_json(record["settings"])  # with defaults for the settings that are newer than the run
+        changes = _differences(stored.to_json(), self.settings.to_json())
+        return changes + [change for key in old if key in new for change in _differences(old[key], new[key])]
+
+    def _dropped(self, record: Record) -> list[str]:
+        new = _locations(self._inputs())
+        references, metrics = {reference for reference, _ in new}, {metric.name for metric in self.metrics}
+        dropped = [
+            reconstruction if reference in references else reference
+            for reference, reconstruction in _locations(record["inputs"])
+            if (reference, reconstruction) not in new
+        ]
+        return dropped + [f"the metric {one['name']}" for one in record["metrics"] if one["name"] not in metrics]
+
+
+def _has_gone(location: str) -> bool:
+    return os.path.isabs(location) and not templates.parse(location) and not os.path.exists(location)
 
 
 def known_locations(record: Record) -> set[str]:

@@ -10,15 +10,16 @@ from srgauge.core.errors import RequestError, redact
 from srgauge.core.layout import Array
 from srgauge.core.run_folder import ENCODED
 from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.absent import results_to_hold, returned_results, vanished_rows
-from srgauge.engine.labels import label_table, manifest_columns, storable
+from srgauge.engine.absent import has_sidecars, results_to_hold, returned_results, vanished_rows
+from srgauge.engine.labels import label_table, manifest_columns
 from srgauge.engine.request import Request
 from srgauge.engine.work import Item, Result, RowRequest, weigh
 from srgauge.metrics.choice import require_scale
 from srgauge.runs import maps
-from srgauge.runs.columns import distinct, equals, find_rows, numbers, present, with_column
+from srgauge.runs.columns import Row, distinct, equals, find_rows, numbers, present, with_column
 from srgauge.runs.keys import fingerprint
 from srgauge.runs.schema import IDENTITY, LABELS, conform, table_schema
+from srgauge.runs.text import storable
 from srgauge.storage import files
 
 
@@ -39,6 +40,7 @@ class Rows:
 
         self._earlier = self._vanished = self.schema.empty_table()
         self._results = [self._result_schema.empty_table()]
+        self._starts = [0, 0]  # of each of those tables, and of the next
         count = len(self.labels)
         self._place = np.full(count, -1)  # where each row's latest result is, counting through the tables
         self._failed = np.zeros(count, bool)  # in this command
@@ -107,11 +109,21 @@ class Rows:
         return pa.Table.from_struct_array(records)  # type: ignore[arg-type]  # the stubs lose the array's kind
 
     def _add(self, rows: Array, results: pa.Table) -> None:
-        self._place[rows] = np.arange(len(rows)) + sum(map(len, self._results))
+        self._place[rows] = np.arange(len(rows)) + self._starts[-1]
         self._failed[rows] = ~equals(results, "status", "ok")
         self._done[rows] = self._measures_of(results)
         self._ssim[rows], self._mapped[rows] = numbers(results, "ssim"), present(results, "map")
-        self._results.append(results)
+        self._results.append(results.combine_chunks())
+        self._starts.append(self._starts[-1] + len(results))
+
+    def _result_of(self, rows: Array) -> dict[int, Row]:
+        """The latest result of each of a few rows, without touching the others."""
+        places, found = self._place[rows], dict[int, Row]()
+        tables = np.searchsorted(self._starts, places, side="right") - 1
+        for table in np.unique(tables).tolist():
+            results = self._results[table].take(places[tables == table] - self._starts[table])
+            found.update(zip(rows[tables == table].tolist(), results.to_pylist(), strict=True))
+        return found
 
     def accept(self, results: Sequence[Result]) -> pa.Table:
         """Take in workers' results, each added to what its row already had. Return the whole rows, to be recorded."""
@@ -121,11 +133,12 @@ class Rows:
             result.columns if result.error is None else {"status": "error", "error": storable(result.error)}
             for result in results
         ]
-        partial = np.flatnonzero(~failed & (self._place[rows] >= 0))
-        if len(partial):
-            before = pa.concat_tables(self._results).take(self._place[rows[partial]]).to_pylist()
-            for index, earlier in zip(partial, before, strict=True):
-                columns[index] = {**earlier, **columns[index]}
+        earlier = self._result_of(rows[~failed & (self._place[rows] >= 0)])
+        for index, (row, result) in enumerate(zip(rows.tolist(), results, strict=True)):
+            if row in earlier:
+                columns[index] = {**earlier[row], **columns[index]}
+            if has_sidecars(self.pairs[result.item]):
+                columns[index] = {**columns[index], "files_hash": None}
         # Whatever a row lacked was asked for at once, so a row that did not fail has every measure.
         done = np.repeat(~failed[:, None], len(self._fingerprints), axis=1)
         table = with_column(self._as_table(columns), "measures", self._as_fingerprints(done))
@@ -170,6 +183,10 @@ class Rows:
             Item(number, self.pairs[number], tuple(requests), weigh(self.pairs[number]))
             for number, requests in wanted.items()
         ]
+
+    def newcomers(self, recorded: pa.Table) -> pa.Table:
+        """The labels of the rows that are not among those ``recorded``."""
+        return self.labels.filter(find_rows(self.labels, recorded, IDENTITY) < 0)
 
     @property
     def vanished(self) -> int:

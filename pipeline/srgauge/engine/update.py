@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +20,7 @@ from srgauge.engine.rows import Rows
 from srgauge.engine.work import Context, Item, Result
 from srgauge.runs import maps
 from srgauge.runs.columns import equals
-from srgauge.runs.folder import read_record
+from srgauge.runs.folder import read_record, refuse_foreign_work
 from srgauge.runs.lease import Lease, this_machine
 from srgauge.runs.ledger import Ledger, products_of
 from srgauge.runs.metadata import Metadata
@@ -29,6 +30,7 @@ from srgauge.storage import files
 log = logging.getLogger("srgauge")
 
 _COMMIT_EVERY = 0.6
+_NEARLY_FULL = 1 << 20
 _BAR = "{l_bar}{bar}| {n:.0f}/{total} [{elapsed}<{remaining}, {rate_fmt}]"
 
 
@@ -36,11 +38,13 @@ def update(request: Request) -> pa.Table:
     """Score what is new, changed or failed, and publish the table, which is returned."""
     # A request for a new run is tested before its folder is made.
     rows = None if read_record(request.run) else Rows(request)
+    refuse_foreign_work(request.run)
     with _holding(request.run) as (lease, ledger):
         try:
             return _Update(request, lease, ledger).carry_out(rows)
-        except _DiskFull:
-            if request.worst is None or not _remove_maps(ledger):
+        except Interrupted as error:
+            is_full = isinstance(error, _DiskFull) or _is_nearly_full(request.run)
+            if not (is_full and request.worst is not None and _remove_maps(lease, ledger)):
                 raise
         log.warning("the disk is full, so the maps that %s had were removed first", request.run)
         return _Update(request, lease, ledger).carry_out(None)
@@ -48,6 +52,13 @@ def update(request: Request) -> pa.Table:
 
 class _DiskFull(Interrupted):
     pass
+
+
+def _is_nearly_full(run: str) -> bool:
+    """Workers that cannot start or write do not always say that this is why."""
+    with contextlib.suppress(OSError):
+        return files.is_local(run) and shutil.disk_usage(run).free < _NEARLY_FULL
+    return False
 
 
 @contextlib.contextmanager
@@ -71,9 +82,10 @@ def _holding(run: str) -> Iterator[tuple[Lease, Ledger]]:
             files.remove_if_empty(run)
 
 
-def _remove_maps(ledger: Ledger) -> bool:
+def _remove_maps(lease: Lease, ledger: Ledger) -> bool:
     """Maps usually go only once no table names them. On a full disk they must make room for that table."""
-    products = products_of(ledger.recorded(table_schema())) | ledger.listed_products()
+    lease.verify()
+    products = products_of(ledger.recorded(table_schema(), may_be_damaged=True)) | ledger.listed_products()
     drawn = [path for path in products if path.startswith(MAPS)]
     ledger.remove_products(drawn)
     return bool(drawn)
@@ -90,9 +102,10 @@ class _Update:
         request, ledger = self._request, self._ledger
         record = read_record(request.run)
         resumes = record is not None and not request.overwrite
-        if record and resumes and not request.adds_inputs_to(record):
-            # This is the run's own command. If it fails from here on, the old table must not pass for new.
-            ledger.mark_unfinished()
+        if record and request.repeats(record):
+            ledger.mark_unfinished()  # if it fails from here on, the old table must not pass for new
+        if record and resumes:
+            request.require_fit(record)
         rows = rows or Rows(request, known_locations(record) if record and resumes else ())
         recorded = ledger.recorded(rows.schema, may_be_damaged=request.overwrite)
         if resumes:
@@ -102,13 +115,18 @@ class _Update:
         items = rows.to_do()
         if resumes:
             log.info("updating %s: %s of %s pairs to score", request.run, f"{len(items):,}", f"{len(rows.pairs):,}")
+        if record:
+            ledger.mark_unfinished()
         with contextlib.ExitStack() as connection:
-            weight = sum(item.weight for item in items)
-            client = connection.enter_context(request.cluster.connect(weight)) if items else None
+            connecting = request.cluster.connect(sum(item.weight for item in items))
+            # A mistyped scheduler must cost no results, but an embedded cluster may need the room that they take.
+            is_remote = request.cluster.scheduler or request.cluster.scheduler_file
+            client = connection.enter_context(connecting) if items and is_remote else None
             try:
                 self._begin(rows, recorded)
                 del recorded
-                if client:
+                if items:
+                    client = client or connection.enter_context(connecting)
                     channel = connection.enter_context(contextlib.closing(Channel(client, request.cluster.wait)))
                     while items:  # a second round stores the worst maps, once it is known which those are
                         self._score(channel, items, rows)
@@ -126,10 +144,10 @@ class _Update:
         self._products = (products_of(recorded) | ledger.listed_products()) - _inputs_within(request.run, rows)
         if request.overwrite:
             ledger.discard_results(self._products)
-            self._products = set()
+            self._products, recorded = set(), recorded.slice(0, 0)
         else:
             ledger.remove_products(self._products - products_of(recorded.filter(equals(recorded, "status", "ok"))))
-        ledger.begin(request.record())
+        ledger.begin(request.record(), newcomers=rows.newcomers(recorded))
         if request.worst != 0:
             maps.create_root(request.run, ledger.scratch)
 

@@ -5,11 +5,9 @@ import gzip
 import json
 from collections.abc import Iterator
 
-import jinja2
 import numpy as np
 import pyarrow as pa
 
-import srgauge
 from srgauge.analysis.averages import finite_mean
 from srgauge.analysis.codecs import standings
 from srgauge.analysis.matching import Matching
@@ -17,39 +15,18 @@ from srgauge.analysis.summary import summarize
 from srgauge.analysis.verdict import Assessment
 from srgauge.core.layout import Array
 from srgauge.core.metric import SSIM
-from srgauge.render import charts, codecs, plots, verdict
+from srgauge.render import codecs, plots
+from srgauge.render.frame import render
 from srgauge.render.gallery import Exhibit, exhibit
-from srgauge.render.grids import Bold
 from srgauge.render.summary import detailed, how_averaged
 from srgauge.runs.columns import Row, codes, equals, numbers, row_at
 from srgauge.runs.history import History
 from srgauge.runs.schema import IDENTITY
 from srgauge.runs.stored import StoredRun
 
-SIGNATURE = " \N{MIDDLE DOT} srgauge</title>".encode()
-"""What the head of every page that srgauge wrote holds."""
-
 _EXHIBITS = 6
 _TABLE_BYTES = 14_000_000
 _INFINITE = 1e15  # JSON has no infinity
-
-
-def _render(template: str, **values: object) -> bytes:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("srgauge.render", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.tests["bold"] = lambda cell: isinstance(cell, Bold)
-    shared = {"version": srgauge.__version__, "charts": charts, "verdicts": verdict}
-    return environment.get_template(template).render(shared | values).encode(errors="backslashreplace")
-
-
-def failure_page(assessment: Assessment) -> bytes:
-    """What stands in for the report of a job that could not make one."""
-    return _render("frame.html", name=assessment.run, verdict=assessment, metrics=())
 
 
 def report_page(
@@ -67,7 +44,7 @@ def report_page(
         }
         for protocol, description in summary.protocols.items()
     ]
-    return _render(
+    return render(
         "page.html",
         name=run.name,
         run=run,

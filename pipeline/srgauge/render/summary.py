@@ -18,7 +18,7 @@ def format_summary(summary: Means, style: str) -> str:
     if style == "json":
         return grids.to_json(vars(summary) | {"cells": [cell.record() for cell in summary.cells]})
     if style == "csv":
-        return grids.to_csv([_flat(cell) for cell in summary.cells])
+        return grids.to_csv([_flat(cell) | {"unscored": summary.unscored} for cell in summary.cells])
     if style not in ("text", "markdown", "latex"):
         raise RequestError(f"--format takes text, markdown, latex, csv or json, not {style!r}")
     escape = {"text": printable, "markdown": grids.markdown, "latex": grids.latex}[style]

@@ -14,7 +14,7 @@ _NEW_SHOWN = 10
 
 def format_verdict(verdict: Assessment, style: str) -> str:
     if style == "json":
-        outcome = {"status": verdict.status, "exit_code": verdict.exit_code}
+        outcome = {"status": verdict.status, "exit_code": verdict.exit_code, "age": verdict.age}
         return grids.to_json(outcome | vars(verdict) | {"series": [one.record() for one in verdict.series]})
     if style == "junit":
         return _junit(verdict)

@@ -29,6 +29,15 @@ def flush_products(run: str) -> None:
         files.flush(files.join(run, name))
 
 
+def refuse_foreign_work(run: str) -> None:
+    """An update ends by removing its work folder. So if a finished run has one, someone else put it there."""
+    work = files.find(files.join(run, WORK))
+    if work and not is_unfinished(run) and (not work.is_folder or files.descendants(work.url)):
+        raise RequestError(
+            f"{work.url} is in the place of srgauge's work folder, but srgauge did not leave it; move it"
+        )
+
+
 def is_run(folder: str) -> bool:
     return _record(folder) is not None
 

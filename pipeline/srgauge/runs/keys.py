@@ -47,6 +47,6 @@ def fingerprint(metrics: Sequence[Description]) -> str:
 
 
 def bytes_digest(digests: Iterable[bytes | None]) -> str | None:
-    """Stands for the bytes of a pair's files, from the XXH3-128 of each. None if any is unknown."""
+    """Stands for the ``RULES`` and the bytes of a pair's files, from the XXH3-128 of each. None if any is unknown."""
     known = list(digests)
-    return None if None in known else xxhash.xxh3_128_hexdigest(b"".join(filter(None, known)))
+    return None if None in known else xxhash.xxh3_128_hexdigest(b"".join(filter(None, known)), seed=RULES)

@@ -19,7 +19,8 @@ from srgauge.core.errors import RequestError, StorageError
 from srgauge.core.run_folder import ENCODED, HELD, MAPS, RECORD, SCORES, UNFINISHED, WORK
 from srgauge.runs import maps
 from srgauge.runs.folder import flush_products
-from srgauge.runs.schema import conform
+from srgauge.runs.metadata import metrics_from_json, record_of
+from srgauge.runs.schema import conform, table_schema
 from srgauge.runs.settings import Record
 from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
@@ -39,6 +40,12 @@ def _is_product(path: str) -> bool:
     """A table may have been edited, so a path that it gives must not lead out of the run's own folders."""
     top, *rest = path.replace("\\", "/").split("/")
     return top in (MAPS, ENCODED) and bool(rest) and all(part.strip(".") for part in rest)
+
+
+def _without_manifest_columns(table: pa.Table) -> pa.Table:
+    """One of them may have had the name of a metric that is asked for now."""
+    record = record_of(table)
+    return table if record is None else conform(table, table_schema(metrics_from_json(record["metrics"])))
 
 
 class Ledger:
@@ -64,7 +71,7 @@ class Ledger:
         parts = [part.url for part in files.descendants(self._parts)]
         for url in (*filter(files.find, (self._held, self._scores)), *parts):
             try:
-                found.append(conform(upgrade_scores(read_parquet(url), url), schema))
+                found.append(conform(_without_manifest_columns(upgrade_scores(read_parquet(url), url)), schema))
             except RequestError:  # a part may be lost in a power cut; its pairs are scored again
                 if url == self._scores and not may_be_damaged:
                     raise
@@ -102,8 +109,11 @@ class Ledger:
         """Tasks that an earlier command left running can write only while its own folder is there."""
         files.remove(self._commands)
 
-    def begin(self, record: Record) -> None:
+    def begin(self, record: Record, *, newcomers: pa.Table) -> None:
+        """``newcomers`` label the rows that the run gains. It has them even if it stops before scoring them."""
         files.write(files.join(self.scratch, "open"), b"")
+        if len(newcomers):
+            self._write_part(newcomers)
         text = json.dumps({"tool": "srgauge", **record}, indent=2) + "\n"
         files.write(files.join(self.run, RECORD), text.encode(), scratch=self.scratch, durable=True)
 
@@ -111,6 +121,9 @@ class Ledger:
         """Record rows, once the products that they name have reached the disk."""
         if rows["map"].null_count < len(rows) or rows["budget"].null_count < len(rows):
             flush_products(self.run)
+        self._write_part(rows)
+
+    def _write_part(self, rows: pa.Table) -> None:
         number, self._next_part = self._next_part, self._next_part + 1
         url = files.join(self._parts, f"{number // _PARTS_IN_A_FOLDER:06}/{number:09}.parquet")
         files.write(url, to_parquet(rows), scratch=self.scratch)

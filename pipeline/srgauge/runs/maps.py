@@ -122,7 +122,8 @@ class MapWriter(NamedTuple):
         group = {**_GROUP, "attributes": attributes, "consolidated_metadata": listed}
         self._write("zarr.json", json.dumps(group).encode())
         shard = files.join(files.parent(files.join(self.run, map_folder(self.key))), "zarr.json")
-        if files.find(shard) is None:
+        found = files.find(shard)
+        if found is None or not found.size:  # a power cut may have left it empty
             files.write(shard, json.dumps(_GROUP).encode(), scratch=self.scratch)
 
     def _write(self, name: str, data: bytes | bytearray) -> None:

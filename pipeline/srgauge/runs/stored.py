@@ -12,6 +12,7 @@ from srgauge.runs.columns import Row, equals, row_at
 from srgauge.runs.folder import is_unfinished, why_unfinished
 from srgauge.runs.metadata import Metadata
 from srgauge.runs.schema import IDENTITY
+from srgauge.runs.text import storable
 from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
 from srgauge.storage.parquet import read_parquet
@@ -28,7 +29,7 @@ class StoredRun:
     ) -> None:
         metadata = Metadata.of(scores, url)
         self.url, self.folder, self.finished, self.cause = url, folder, finished, cause
-        self.scores: pa.Table = scores
+        self.scores: pa.Table = scores.combine_chunks()  # or each take of a few rows would copy them all
         self.settings, self.metrics = metadata.settings, metadata.metrics
         self.time, self.unscored = metadata.finished, metadata.unscored
 
@@ -137,4 +138,4 @@ def name_of(url: str) -> str:
     """What a run or a table is called in messages and files. Bytes that are not text are spelt out."""
     name = files.basename(url)
     name = files.basename(files.parent(url)) if name == SCORES else name.removesuffix(".parquet")
-    return name.encode(errors="backslashreplace").decode()
+    return storable(name)
