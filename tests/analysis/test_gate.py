@@ -99,10 +99,11 @@ def test_a_lost_metric(tmp_path, tonight):
     assert "lost their SSIM" in str(srgauge.check(tmp_path / "lost.parquet", tmp_path / "baseline.parquet"))
 
 
-def test_yesterdays_table_cannot_pass_for_todays(tmp_path, tonight, command):
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_yesterdays_table_cannot_pass_for_todays(tmp_path, tonight, command, options):
     assert tonight()
     shutil.rmtree(tmp_path / "sr")
-    assert command("score", "hr", "sr", "-o", "run").code == 2
+    assert command("score", "hr", "sr", "-o", "run", *options).code == 2
     for run in ("run", "run/scores.parquet"):
         done = command("check", run, "--baseline", "baseline.parquet")
         assert (done.code, "did not finish" in done.out) == (3, True)

@@ -13,25 +13,14 @@ import srgauge
 from kit import contents, dataset, image_pair, rows, save
 from srgauge import Interrupted, RequestError
 from srgauge.core.errors import StorageError
-from srgauge.engine import scoring
 from srgauge.runs import lease
 from srgauge.storage import files
+from watching import watch_scoring
 
 
 @pytest.fixture
 def scored(monkeypatch):
-    """Call it for the pairs that were opened since the last call."""
-    opened, plain = [], scoring.Scorer.open
-    monkeypatch.setattr(
-        scoring.Scorer, "open", lambda self, pair: opened.append(f"{pair.method}/{pair.name}") or plain(self, pair)
-    )
-
-    def take():
-        names = sorted(opened)
-        opened.clear()
-        return names
-
-    return take
+    return watch_scoring(monkeypatch)
 
 
 def assert_whole(folder):

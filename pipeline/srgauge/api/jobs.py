@@ -14,7 +14,7 @@ from srgauge.api.job_files import Job, JobFile
 from srgauge.api.reports import require_page_name, write_page
 from srgauge.api.runs import Run, carry_out, open_run
 from srgauge.api.verdict_files import VerdictFiles, cause_of
-from srgauge.core.errors import Interrupted, SrgaugeError, redact
+from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
 from srgauge.core.options import JobOptions, PathLike, checked
 from srgauge.core.run_folder import SCORES
 from srgauge.runs.folder import is_unfinished
@@ -50,7 +50,11 @@ class JobResult:
     exit_code: int
 
     def __str__(self) -> str:
-        parts = self.run and self.run.summary(), self.verdict, self.report and f"Report: {redact(self.report)}"
+        parts = (
+            self.run and self.run.summary(),
+            self.verdict,
+            self.report and f"Report: {printable(redact(self.report))}",
+        )
         return "\n\n".join(str(part) for part in parts if part is not None)
 
 

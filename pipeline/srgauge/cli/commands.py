@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import srgauge
 from srgauge.core import options
-from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.errors import Interrupted, RequestError, printable
 from srgauge.core.options import Group, Option, checked, only, validated
 from srgauge.core.urls import redact_url
 
@@ -41,7 +41,7 @@ def _announce(what: str, output: str) -> None:
     from srgauge.storage import files
 
     if not files.is_stream(files.absolute(output)):
-        print(f"{what}: {redact_url(output)}")
+        print(printable(f"{what}: {redact_url(output)}"))
 
 
 def demo(arguments: Namespace) -> int:
@@ -107,7 +107,7 @@ def check(arguments: Namespace) -> int:
 
 def accept(arguments: Namespace) -> int:
     srgauge.accept(arguments.run, arguments.baseline)
-    print(f"{redact_url(arguments.baseline)} now holds the scores of {redact_url(arguments.run)}")
+    print(printable(f"{redact_url(arguments.baseline)} now holds the scores of {redact_url(arguments.run)}"))
     return 0
 
 
