@@ -13,6 +13,7 @@ from PIL import Image
 
 import srgauge
 from kit import dataset, image_pair, save
+from srgauge.render.charts import Axis
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 
@@ -168,3 +169,10 @@ def test_a_large_page_in_chromium(large, spawn):
     seen = use(large, spawn)
     assert seen["count"] == "1 to 50 of 200000"
     assert seen["rising"][-1] < 22 < 38 < seen["falling"][-1]
+
+
+def test_dates_on_an_axis_do_not_touch():
+    for days in range(1, 40):
+        ticks = Axis.around([0, days], 62, 510).ticks(lambda day: "2030-01-01")
+        assert len(ticks) > 1
+        assert np.diff([place for place, _ in ticks]).min() > 80

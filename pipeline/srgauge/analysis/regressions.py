@@ -67,6 +67,8 @@ def worsened(matching: Matching, series: Sequence[Series], criteria: Criteria) -
                 continue
             if -metric.sign * change.mean > mean_change.at(change.baseline):
                 by, allowed = metric.with_unit(f"{abs(change.mean):.4g}"), mean_change.describe(metric)
+                if mean_change.relative and change.baseline:
+                    by += f" ({100 * abs(change.mean / change.baseline):.3g}%)"
                 yield Finding(REGRESSION, f"mean {metric.title} of {one.label} {moved} by {by}, more than {allowed}")
         message = f"{moved} by more than {image_change.describe(metric)}"
         whole = _too_far(metric, image_change, numbers(table, metric.name), matching.earlier(metric)) & ~spoilt

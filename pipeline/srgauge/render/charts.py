@@ -11,6 +11,7 @@ from srgauge.core.layout import Array
 WIDTH, HEIGHT = 540, 280
 _BINS = 48
 _RIDGE = 30
+_NAMED_TICKS = 5  # more dates than this would touch
 
 Ticks = list[tuple[float, str]]
 
@@ -38,6 +39,8 @@ class Axis(NamedTuple):
         power = 10 ** math.floor(math.log10(rough))
         step = min((power * factor for factor in (1, 2, 5, 10)), key=lambda one: abs(math.log(one / rough)))
         values = [index * step for index in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+        if name and len(values) > _NAMED_TICKS:
+            values = values[::2]
         return [(self.place(value), name(value) if name else f"{value:.7g}") for value in values]
 
 

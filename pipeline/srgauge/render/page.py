@@ -18,7 +18,7 @@ from srgauge.core.metric import SSIM
 from srgauge.render import codecs, plots
 from srgauge.render.frame import render
 from srgauge.render.gallery import Exhibit, exhibit
-from srgauge.render.summary import detailed, how_averaged
+from srgauge.render.summary import for_a_page, how_averaged
 from srgauge.runs.columns import Row, codes, equals, numbers, row_at
 from srgauge.runs.history import History
 from srgauge.runs.schema import IDENTITY
@@ -37,7 +37,7 @@ def report_page(
     protocols = [
         {
             "description": description,
-            "means": detailed([cell for cell in summary.cells if cell.protocol == protocol], run.metrics),
+            "means": for_a_page([cell for cell in summary.cells if cell.protocol == protocol], run.metrics),
             "codecs": codecs.codec_grid(groups, run.metrics, protocol) if groups else None,
             "curves": list(plots.codec_curves(groups, run.metrics, protocol)),
             "distributions": list(plots.distributions(run, protocol)),

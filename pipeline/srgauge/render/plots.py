@@ -21,6 +21,10 @@ _FAILURES_SHOWN = 10
 _DAY = 86400
 
 
+def _title(metric: Description) -> str:
+    return metric.heading if metric.higher_is_better else f"{metric.heading}, lower is better"
+
+
 def distributions(run: StoredRun, protocol: str) -> Iterator[charts.Distribution]:
     series = [(one, rows) for one, rows in partition(run.scores, SERIES) if one["protocol"] == protocol]
     cut = f", first {_MOST_SERIES} of {len(series):,} series" if len(series) > _MOST_SERIES else ""
@@ -29,7 +33,7 @@ def distributions(run: StoredRun, protocol: str) -> Iterator[charts.Distribution
         named = {
             label(one["dataset"], one["method"], one["scale"]): values[rows] for one, rows in series[:_MOST_SERIES]
         }
-        if chart := charts.distribution(metric.heading + cut, named):
+        if chart := charts.distribution(_title(metric) + cut, named):
             yield chart
 
 
@@ -40,7 +44,7 @@ def codec_curves(
         curves: dict[str, list[tuple[float, float | None]]] = {}
         for one in (one for group in groups for one in group if one.protocol == protocol and one.compared):
             curves.setdefault(label(one.dataset, one.codec, None), []).append((one.bpp or 0, one.means[metric.name]))
-        if chart := charts.lines(metric.heading, "bits per pixel reached", curves):
+        if chart := charts.lines(_title(metric), "bits per pixel reached", curves):
             yield chart
 
 
@@ -69,7 +73,7 @@ def history_lines(history: History) -> Iterator[charts.Lines]:
             ]
             for one, rows in groups
         }
-        if chart := charts.lines(f"Mean {metric.heading}", "time of the check (UTC)", series, date, marks=failed):
+        if chart := charts.lines(f"Mean {_title(metric)}", "time of the check (UTC)", series, date, marks=failed):
             yield chart
 
 

@@ -12,6 +12,9 @@ from srgauge.render.grids import Bold, Grid, number
 
 _PARTIAL = "\N{DAGGER}"
 _COUNTS = ("missing", "failed", "identical", "flagged")
+_METRICS_BESIDE_COUNTS = 2
+
+Column = tuple[str, list[str]]
 
 
 def format_summary(summary: Means, style: str) -> str:
@@ -66,19 +69,40 @@ def _mean(cell: Cell, metric: Description, *, fine: bool) -> str:
 
 def detailed(cells: Sequence[Cell], metrics: Sequence[Description]) -> Grid:
     """One line for each cell, with its spread and counts."""
-    columns = [("Set", [cell.column for cell in cells])] if any(cell.column for cell in cells) else []
-    columns.append(("Method", [cell.method for cell in cells]))
-    labels = len(columns)
+    return _grid(cells, [*_scores(cells, metrics), *_counts(cells)], trailing_text=True)
+
+
+def for_a_page(cells: Sequence[Cell], metrics: Sequence[Description]) -> list[Grid]:
+    """The same, in two tables if one would push the counts out of sight."""
+    if len(metrics) <= _METRICS_BESIDE_COUNTS:
+        return [detailed(cells, metrics)]
+    return [
+        _grid(cells, _scores(cells, metrics), trailing_text=False),
+        _grid(cells, _counts(cells), trailing_text=True),
+    ]
+
+
+def _scores(cells: Sequence[Cell], metrics: Sequence[Description]) -> list[Column]:
+    columns = []
     for metric in metrics:
         each = [cell.statistics[metric.name] for cell in cells]
         columns.append((metric.title, [_mean(cell, metric, fine=True) for cell in cells]))
         columns.append(("sd", [number(one.std, metric.decimals(one.mean)) for one in each]))
         if metric.name == PSNR.name:
             columns.append(("Pooled", [metric.text(cell.pooled_psnr, fine=True) for cell in cells]))
-    columns += [(count.title(), [f"{getattr(cell, count):,}" for cell in cells]) for count in ("scored", *_COUNTS)]
-    columns.append(("Worst", [_worst(cell) for cell in cells]))
-    rows = list(zip(*(values for _, values in columns), strict=True))
-    return Grid([title for title, _ in columns], rows, labels, trailing_text=True)
+    return columns
+
+
+def _counts(cells: Sequence[Cell]) -> list[Column]:
+    columns = [(count.title(), [f"{getattr(cell, count):,}" for cell in cells]) for count in ("scored", *_COUNTS)]
+    return [*columns, ("Worst", [_worst(cell) for cell in cells])]
+
+
+def _grid(cells: Sequence[Cell], figures: Sequence[Column], *, trailing_text: bool) -> Grid:
+    labels = [("Set", [cell.column for cell in cells])] if any(cell.column for cell in cells) else []
+    labels.append(("Method", [cell.method for cell in cells]))
+    titles, columns = zip(*labels, *figures, strict=True)
+    return Grid(titles, list(zip(*columns, strict=True)), labels=len(labels), trailing_text=trailing_text)
 
 
 def _paper(cells: Sequence[Cell], metrics: Sequence[Description]) -> Grid:
