@@ -1,6 +1,7 @@
 """No output may replace what a command uses, and each is written as a shell would write it."""
 
 import json
+import logging
 import os
 import shutil
 
@@ -114,7 +115,8 @@ def test_a_foreign_report_is_not_the_default_one(tmp_path, precious, command):
     assert (tmp_path / "run/report.html").read_text() == "mine"
 
 
-def test_a_folder_whose_name_is_not_text(tmp_path, evaluate, command):
+def test_a_folder_whose_name_is_not_text(tmp_path, evaluate, command, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("srgauge"), "propagate", False)  # xdist cannot pass such a log on
     odd = os.fsdecode(b"caf\xe9")
     hr, sr = dataset(tmp_path / odd, 1)
     shutil.copytree(sr, tmp_path / odd / "all/net")

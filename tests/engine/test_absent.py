@@ -168,3 +168,11 @@ def test_the_command_exits_3_until_prune(tmp_path, evaluate, command):
     hide(b, "files")
     assert "stay as missing" in command("score", hr, a, b, "-o", "run", "--dry-run").out
     assert [command("score", hr, a, b, "-o", "run", *more).code for more in ([], ["--prune"])] == [3, 0]
+
+
+def test_an_output_that_was_never_there_may_arrive_under_another_name(tmp_path, evaluate):
+    hr, sr = dataset(tmp_path, 2)
+    (sr / "000.png").rename(sr / "000_a.png")
+    assert statuses(evaluate(hr, sr / "{name}_*.png")) == ["ok", "missing"]
+    (sr / "001.png").rename(sr / "001_a.png")
+    assert statuses(evaluate(hr, sr / "{name}_*.png")) == ["ok", "ok"]

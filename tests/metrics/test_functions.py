@@ -133,6 +133,7 @@ def test_a_function_that_cannot_travel(tmp_path, evaluate):
     lock = threading.Lock()
     with pytest.raises(RequestError, match="cannot be sent to workers"):
         evaluate(*dataset(tmp_path, 1), metric=own(lambda x, y: lock.locked()))
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_lambda_reaches_worker_processes(tmp_path):

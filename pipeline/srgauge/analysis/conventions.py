@@ -54,13 +54,14 @@ class Convention:
     named: bool
     overrides: int
 
-    def agrees(self, quoted: Quoted) -> bool:
-        """Whether it gives every digit of the ``quoted`` numbers."""
-        return all(
-            (value := getattr(self, metric)) is not None
-            and abs(value - float(digits)) <= 0.5 * 10.0 ** int(digits.as_tuple().exponent) + 1e-7
-            for metric, digits in quoted.items()
-        )
+
+def agrees(convention: Convention, quoted: Quoted) -> bool:
+    """Whether a convention gives every digit of the quoted numbers."""
+    return all(
+        (value := getattr(convention, metric)) is not None
+        and abs(value - float(digits)) <= 0.5 * 10.0 ** int(digits.as_tuple().exponent) + 1e-7
+        for metric, digits in quoted.items()
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +122,7 @@ def search(
         for one in _conventions(table.take(rows), labels, by_label, align=align, scale_given=scale_given)
     ]
     conventions.sort(key=lambda one: (one.series, not one.named, one.average != MEAN, one.overrides))
-    matches = [one for one in conventions if quoted and one.agrees(quoted)]
+    matches = [one for one in conventions if quoted and agrees(one, quoted)]
     nearest = sorted(conventions, key=lambda one: _distance(one, quoted))[:_NEAREST] if quoted and not matches else []
     return Search(quoted=quoted, tried=conventions, matches=matches, nearest=nearest, left_out=len(plain) - len(scored))
 

@@ -19,7 +19,7 @@ from srgauge.metrics.psnr_ssim import PsnrSsim
 from srgauge.runs import maps
 from srgauge.runs.columns import Row
 from srgauge.runs.keys import row_keys, settings_digest
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, settings_of, stored_map
 from srgauge.runs.text import location_of
 from srgauge.storage import files
 
@@ -33,9 +33,9 @@ class Evidence:
         if row["ssim"] is None:
             raise RequestError(f"{row['name']} has no map: {row['error'] or 'it is smaller than the window'}")
         self._run, self._row, self._component = run, row, component
-        self._protocol = run.settings.protocol(row["protocol"])
+        self._protocol = settings_of(run).protocol(row["protocol"])
         self._folder = tempfile.TemporaryDirectory()
-        settings = replace(run.settings, protocols=(self._protocol,), components=component != "ssim")
+        settings = replace(settings_of(run), protocols=(self._protocol,), components=component != "ssim")
         folder = self._folder.name
         self._context = Context(settings=settings, measures=(PsnrSsim(),), run=folder, scratch=folder)
 
@@ -44,12 +44,12 @@ class Evidence:
 
     def map(self) -> ZarrArray:
         """The stored map, or one computed from the inputs."""
-        stored = self._run.stored_map(self._row, self._component)
+        stored = stored_map(self._run, self._row, self._component)
         return self._recomputed if stored is None else stored
 
     def images(self) -> tuple[Readers, Comparison]:
         """The open images, and how they were compared."""
-        digest = settings_digest(self._run.settings, self._protocol)
+        digest = settings_digest(settings_of(self._run), self._protocol)
         if row_keys(self._item.pair, [digest]) != [self._row["key"]]:
             _ = self._recomputed  # touched or copied files may still hold the same pixels
         scorer = Scorer(self._context)

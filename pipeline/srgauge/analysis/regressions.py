@@ -13,7 +13,7 @@ from srgauge.core.layout import Array
 from srgauge.core.metric import PSNR, Description
 from srgauge.core.options import flag
 from srgauge.runs.columns import equals, numbers, partition
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, settings_of
 
 _NEARLY_IDENTICAL = 50  # dB; from here a real improvement can remove the last error
 _SETTINGS = ("align", "transparency")
@@ -87,7 +87,7 @@ def _too_far(metric: Description, allowance: Allowance, now: Array, then: Array)
 
 
 def incomparable(run: StoredRun, baseline: StoredRun, matching: Matching) -> Iterator[Finding]:
-    table, ours, theirs = run.scores, run.settings.to_json(), baseline.settings.to_json()
+    table, ours, theirs = run.scores, settings_of(run).to_json(), settings_of(baseline).to_json()
     common = ours["protocols"].keys() & theirs["protocols"].keys()
     if not common or any(ours["protocols"][name] != theirs["protocols"][name] for name in common):
         was, has = (" and ".join(side["protocols"]) for side in (theirs, ours))

@@ -14,7 +14,7 @@ from srgauge.core.identity import examples, label
 from srgauge.core.layout import Array
 from srgauge.core.metric import PSNR, SSIM, Description
 from srgauge.runs.columns import Row, codes, distinct, equals, flag_masks, numbers, partition
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, settings_of
 
 _LABELS = ("protocol", "dataset", "scale", "method", "budget")
 _COUNTS = ("pairs", "scored", "missing", "failed", "identical", "flagged")
@@ -85,7 +85,12 @@ class Cell(ByMetric):
         return label(self.dataset, None, self.scale, f"{self.budget:g} bpp" if self.budget else None)
 
     def record(self) -> dict[str, object]:
-        """Its fields, flat, as CSV and JSON have them."""
+        """Its fields, flat, as CSV and JSON have them.
+
+        Example:
+            >>> srgauge.open_run("demo-run").summary().cells[0].record()["scored"]
+            6
+        """
         each = self.statistics.items()
         return {
             **{name: getattr(self, name) for name in (*_LABELS, *_COUNTS)},
@@ -134,7 +139,7 @@ def summarize(runs: Sequence[StoredRun], *, average: str = "image", worst: int =
     return Means(
         cells=cells,
         metrics=metrics,
-        protocols={protocol.label: protocol.describe() for run in runs for protocol in run.settings.protocols},
+        protocols={protocol.label: protocol.describe() for run in runs for protocol in settings_of(run).protocols},
         average=average,
         notes=list(dict.fromkeys([*notes, *columns.cautions()])),
         unscored=sum(run.unscored.files for run in runs),

@@ -9,7 +9,6 @@ from srgauge.core.identity import label
 from srgauge.core.metric import Description
 from srgauge.core.quantities import format_duration
 from srgauge.runs.columns import Row
-from srgauge.runs.text import storable
 
 INCOMPLETE, REGRESSION, NOT_COMPARABLE = "incomplete", "regression", "not comparable"
 EXIT_CODES = {"pass": 0, INCOMPLETE: 3, REGRESSION: 4, NOT_COMPARABLE: 5}
@@ -72,7 +71,12 @@ class Series(ByMetric):
         return label(self.dataset, self.method, self.scale, f"[{self.protocol}]")
 
     def record(self) -> dict[str, object]:
-        """Its fields, flat."""
+        """Its fields, flat, as JSON has them.
+
+        Example:
+            >>> srgauge.check("demo-run", min_psnr=1).series[0].record()["pairs"]
+            6
+        """
         labels = {name: getattr(self, name) for name in ("protocol", "dataset", "scale", "method", "pairs")}
         return labels | self.means | {f"{name}_change": change for name, change in self.changes.items()}
 
@@ -123,15 +127,3 @@ class Assessment:
             f"The reconstructions are {' to '.join(ages)} old; "
             f"the oldest was written at {self.oldest:%Y-%m-%d %H:%M} UTC."
         )
-
-    def history_rows(self) -> list[dict[str, object]]:
-        """A row for each series, or one if there are none. Scores that are not this night's are left out."""
-        cause = next((storable(str(finding)) for finding in self.findings if finding.kind == self.status), None)
-        shared = {"time": self.time, "run": self.run, "baseline": self.baseline, "status": self.status, "cause": cause}
-        rows: list[dict[str, object]] = []
-        for one in self.series:
-            row = one.record() | {f"{name}_change": change.mean for name, change in one.changes.items()}
-            if not self.current:
-                row = {name: row[name] for name in ("protocol", "dataset", "scale", "method")} | {"pairs": 0}
-            rows.append({**shared, **row})
-        return rows or [{**shared, "pairs": 0}]

@@ -1,6 +1,7 @@
 """From checked options to a request for the engine."""
 
 import os
+import pickle
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -94,6 +95,7 @@ def make_request(
     protocols = tuple(dict.fromkeys(customise(name, options) for name in options["protocol"] or ()))
     measures = choose_measures(options["metric"] or (), base if base and files.is_local(base) else os.getcwd())
     require_free_names(measures, _RESERVED)
+    pickle.dumps(measures)  # one that cannot be sent to workers is refused before the run is touched
     if any(selection.scale is not None for selection in selections):
         require_use_of_scale(protocols, measures)
     choice = re.fullmatch(r"all|none|worst:([1-9]\d*)", options["maps"] or "")

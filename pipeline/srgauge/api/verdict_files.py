@@ -11,6 +11,7 @@ from srgauge.core.errors import Interrupted, SrgaugeError
 from srgauge.render.frame import failure_page
 from srgauge.runs import history
 from srgauge.runs.stored import StoredRun
+from srgauge.runs.text import storable
 from srgauge.storage import files
 
 STYLES = ("json", "junit", "markdown")
@@ -66,7 +67,7 @@ class VerdictFiles:
     def _record(self, verdict: Verdict) -> None:
         if self.history:
             self._require_apart(self.history)
-            history.append(self.history, verdict.history_rows(), verdict.metrics)
+            history.append(self.history, _history_rows(verdict), verdict.metrics)
 
     def replace(self, verdict: Verdict, runs: Sequence[StoredRun], *, only_files: bool = False) -> None:
         """Write what can safely be written. The error that is on its way matters more than these files' own.
@@ -103,6 +104,19 @@ class VerdictFiles:
         except BaseException as error:
             self.record_failure(error)
             raise
+
+
+def _history_rows(verdict: Verdict) -> list[dict[str, object]]:
+    """A row for each series, or one if there are none. Scores that are not this night's are left out."""
+    cause = next((storable(str(finding)) for finding in verdict.findings if finding.kind == verdict.status), None)
+    shared = {name: getattr(verdict, name) for name in ("time", "run", "baseline", "status")} | {"cause": cause}
+    rows: list[dict[str, object]] = []
+    for one in verdict.series:
+        row = one.record() | {f"{name}_change": change.mean for name, change in one.changes.items()}
+        if not verdict.current:
+            row = {name: row[name] for name in ("protocol", "dataset", "scale", "method")} | {"pairs": 0}
+        rows.append({**shared, **row})
+    return rows or [{**shared, "pairs": 0}]
 
 
 def _formatted(verdict: Verdict, style: str) -> bytes:

@@ -139,9 +139,10 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
     if "c" in roles[-3:]:
         channel_axis = roles[-3:].index("c")
     elif channel_axis is None and shape[-1] not in (1, 3):
+        alpha = "; --transparency says whether a last channel is alpha" if shape[-1] in (2, 4) else ""
         raise PairError(
             f"has shape {tuple(shape)} and does not say which axis holds channels; name it with "
-            "--channel-axis or, if this is a stack, volume or animation, save each image on its own"
+            f"--channel-axis or, if this is a stack, volume or animation, save each image on its own{alpha}"
         )
     channel = last.pop(-1 if channel_axis is None else channel_axis)
     return Axes(y=last[0], x=last[1], channel=channel)

@@ -64,18 +64,33 @@ class Description:
         return f"{self.title} ({self.unit})" if self.unit else self.title
 
     def decimals(self, value: float | None, *, fine: bool = False) -> int:
-        """``digits`` or, if ``fine``, ``fine_digits``; and more if those would not show a tiny ``value``."""
+        """``digits`` or, if ``fine``, ``fine_digits``; and more if those would not show a tiny ``value``.
+
+        Example:
+            >>> srgauge.open_run("demo-run").metrics[1].decimals(0.0000123)
+            7
+        """
         digits = self.fine_digits if fine else self.digits
         if value and digits and abs(value) < 10.0 ** (1 - digits):
             return min(2 - math.floor(math.log10(abs(value))), 15)
         return digits
 
     def text(self, value: float | None, *, fine: bool = False) -> str:
-        """A ``value`` for a table, with the ``decimals`` that ``fine`` chooses."""
+        """A ``value`` for a table, with the ``decimals`` that ``fine`` chooses.
+
+        Example:
+            >>> srgauge.open_run("demo-run").metrics[0].text(31.4159)
+            '31.42'
+        """
         return "-" if value is None else f"{value:.{self.decimals(value, fine=fine)}f}"
 
     def with_unit(self, number: str) -> str:
-        """``number`` with the unit after it."""
+        """``number`` with the unit after it.
+
+        Example:
+            >>> srgauge.open_run("demo-run").metrics[0].with_unit("0.5")
+            '0.5 dB'
+        """
         return f"{number} {self.unit}".rstrip()
 
 

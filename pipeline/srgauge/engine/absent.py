@@ -24,6 +24,8 @@ def vanished_rows(earlier: pa.Table, labels: pa.Table) -> pa.Table:
     has_files = present(latest, "reconstruction")
     relabelled = has_files & (find_rows(latest, labels, _FILES) >= 0)
     relabelled |= ~has_files & (find_rows(latest, latest.filter(relabelled), _SERIES) >= 0)
+    # A template with * names a reference's missing output after the reference, and its real outputs otherwise.
+    relabelled |= ~has_files & (find_rows(latest, labels, (*_SERIES, "reference")) >= 0)
     rows = latest.filter(~relabelled).select([*IDENTITY, *SIDES, "given_range", "budget", "key"])
     errors = [
         f"{pair_label(row)} was in this run, and {row['reconstruction'] or row['reference']} is no longer among its "

@@ -96,7 +96,9 @@ def compare(reference: Layout, reconstruction: Layout, protocol: Protocol, handl
     """Plan a comparison, or raise ``PairError`` if the two images cannot be compared."""
     if handling.transparency == "band":
         reference, reconstruction = reference.with_alpha_as_band(), reconstruction.with_alpha_as_band()
-    crop = protocol.crop + (handling.scale or 0 if protocol.crop_scale else 0)
+    crop = protocol.crop
+    if protocol.crop_scale and handling.scale:
+        crop += handling.scale
     bounds, origins = _overlap(reference, reconstruction, handling.scale if protocol.trim else None, handling.align)
     area = bounds.grow(-crop)
     if area.empty:

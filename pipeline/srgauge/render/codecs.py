@@ -8,7 +8,7 @@ from srgauge.core.errors import printable
 from srgauge.core.metric import Description
 from srgauge.images.encoders import NEAR
 from srgauge.render.grids import Grid, number
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, settings_of
 
 LEGEND = (
     f"Budgets and sizes reached are in bits per pixel. A file is near its budget if it uses {NEAR:.0%} to 100% of it. "
@@ -47,6 +47,6 @@ def format_codecs(run: StoredRun) -> str:
     groups = list(standings(run))
     blocks = [
         f"Protocol {one.describe()}\n\n{codec_grid(groups, run.metrics, one.label).text()}"
-        for one in run.settings.protocols
+        for one in settings_of(run).protocols
     ]
     return "\n\n".join([*blocks, "\n".join(map(printable, [LEGEND, *summarize([run]).notes]))])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from srgauge.analysis.conventions import MEAN, Convention, Search
+from srgauge.analysis.conventions import MEAN, Convention, Search, agrees
 from srgauge.render.grids import Grid, number
 
 _MATCHES_SHOWN = 24
@@ -21,7 +21,7 @@ def format_search(search: Search) -> str:
     else:
         blocks = [f"None of {len(tried)} conventions matches {quote}. The nearest:", _grid(search.nearest)]
         for metric, value in search.quoted.items():
-            if alone := [one for one in tried if one.agrees({metric: value})]:
+            if alone := [one for one in tried if agrees(one, {metric: value})]:
                 blocks += [f"{metric.upper()} alone is matched by:", _grid(alone[:3])]
     if search.left_out:
         blocks.append(f"Missing or failed pairs are left out ({search.left_out:,}), so the means may differ.")

@@ -12,6 +12,7 @@ from srgauge.runs.columns import Row, equals, row_at
 from srgauge.runs.folder import is_unfinished, why_unfinished
 from srgauge.runs.metadata import Metadata
 from srgauge.runs.schema import IDENTITY
+from srgauge.runs.settings import Settings
 from srgauge.runs.text import storable
 from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
@@ -30,11 +31,17 @@ class StoredRun:
         metadata = Metadata.of(scores, url)
         self.url, self.folder, self.finished, self.cause = url, folder, finished, cause
         self.scores: pa.Table = scores.combine_chunks()  # or each take of a few rows would copy them all
-        self.settings, self.metrics = metadata.settings, metadata.metrics
+        self._settings, self.metrics = metadata.settings, metadata.metrics
         self.time, self.unscored = metadata.finished, metadata.unscored
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
+        """The run or table at ``path``, as ``srgauge.open_run`` gives it.
+
+        Example:
+            >>> srgauge.Run.open("demo-run").name
+            'demo-run'
+        """
         url = files.absolute(path)
         place = files.find(url)
         if place is None:
@@ -114,24 +121,29 @@ class StoredRun:
             >>> srgauge.open_run("demo-run").map("city", method="lanczos", scale=2).shape
             (240, 320)
         """
-        stored = self.stored_map(self.row(name, **labels), component)
+        stored = stored_map(self, self.row(name, **labels), component)
         if stored is None:
             options = "--maps all" if component == "ssim" else "--maps all --components"
             raise RequestError(f"{self.name} stores no {component} map for {name!r}; score it with {options}")
         return stored
 
-    def stored_map(self, row: Row, component: str = "ssim") -> "ZarrArray | None":
-        """Like ``map``, for a ``row`` that is already chosen, and None if its ``component`` is not stored."""
-        if component not in ("ssim", *COMPONENTS):
-            raise RequestError(f"a component is ssim, {', '.join(COMPONENTS)}, not {component!r}")
-        if not (self.folder and row["map"]):
-            return None
-        url = files.join(files.parent(files.join(self.folder, row["map"])), component)
-        if files.find(files.join(url, "zarr.json")) is None:
-            return None
-        from srgauge.images.formats.zarrs import open_array
 
-        return open_array(url)
+def settings_of(run: StoredRun) -> Settings:
+    return run._settings
+
+
+def stored_map(run: StoredRun, row: Row, component: str = "ssim") -> "ZarrArray | None":
+    """The map of a row that is already chosen, or None if that component is not stored."""
+    if component not in ("ssim", *COMPONENTS):
+        raise RequestError(f"a component is ssim, {', '.join(COMPONENTS)}, not {component!r}")
+    if not (run.folder and row["map"]):
+        return None
+    url = files.join(files.parent(files.join(run.folder, row["map"])), component)
+    if files.find(files.join(url, "zarr.json")) is None:
+        return None
+    from srgauge.images.formats.zarrs import open_array
+
+    return open_array(url)
 
 
 def name_of(url: str) -> str:
