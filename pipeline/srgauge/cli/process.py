@@ -47,7 +47,7 @@ class _Process:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a scheduled job may have an ASCII locale
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here uses BLAS, whose threads slow start-up
-        gc.set_threshold(200_000, 20, 20)  # imports and listings make many objects and little garbage
+        gc.set_threshold(500_000, 20, 20)  # imports and listings make many objects and little garbage
         shortage.economize()
 
         from srgauge.cli.main import main

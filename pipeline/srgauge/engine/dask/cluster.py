@@ -104,7 +104,9 @@ class Cluster:
             yield client
 
     def _local_cluster(self, count: int) -> "LocalCluster":
-        from distributed import LocalCluster, Security
+        from distributed import LocalCluster
+
+        from srgauge.engine.dask.credentials import make_security
 
         if self.processes:
             prefork.start()
@@ -115,7 +117,7 @@ class Cluster:
             processes=self.processes,
             memory_limit=0,
             death_timeout=max(self.wait, _START_SECONDS),  # a worker can hang as it starts
-            security=Security.temporary(),
+            security=make_security(),
             protocol="tls://",
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",

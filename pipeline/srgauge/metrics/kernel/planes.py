@@ -93,10 +93,11 @@ def halved(pair: PlanePair) -> PlanePair:
     """The 2 x 2 means, an odd side repeating its last pixel. A mean is kept if all four of its pixels are."""
     height, width = pair.shape
     shape = (height + 1) // 2, (width + 1) // 2
-    x, y = np.empty((2, *shape, 1))
+    precision = "float32" if pair.near else "float64"  # as the SSIM kernel chooses
+    x, y = np.empty((2, *shape, 1), precision)
     for samples, target in ((pair.reference, x), (pair.reconstruction, y)):
         job = Halving(samples=ctypes.addressof(samples), height=height, width=width, target=target.ctypes.data)
-        compiled("halving")(ctypes.addressof(job))
+        compiled("halving", precision)(ctypes.addressof(job))
     kept = pair.kept
     if kept is not None:
         kept = np.pad(kept, ((0, height % 2), (0, width % 2)), "edge")

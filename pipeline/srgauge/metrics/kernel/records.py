@@ -66,7 +66,7 @@ class Differences(ctypes.Structure):
 
 
 class Halving(ctypes.Structure):
-    """One plane, and the float64 array that receives its 2 x 2 means."""
+    """One plane, and the array that receives its 2 x 2 means."""
 
     __slots__ = ()
     _fields_ = (*_integers("samples height width target"),)
