@@ -153,6 +153,14 @@ def test_a_metric_that_cannot_be_loaded(tmp_path, command, reference, words):
     assert (done.code, words in done.err, (tmp_path / "run").exists()) == (2, True, False), done.err
 
 
+def test_a_module_may_use_pandas_which_the_command_keeps_from_its_libraries(tmp_path):
+    weights = 'import pandas, pyarrow\nweight = pyarrow.table(pandas.DataFrame({"w": [7]})).to_pandas()["w"][0]'
+    (tmp_path / "mine.py").write_text(weights + MODULE.format(value="weight", version=1))
+    done = program("score", *dataset(tmp_path, 1), "-o", "run", "--metric", "mine:metric", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert rows(srgauge.open_run(tmp_path / "run"))[0]["own"] == 7
+
+
 @pytest.mark.parametrize("name", ["mine", "statistics"])
 def test_each_job_gets_the_module_beside_it(tmp_path, client, name):
     dataset(tmp_path, 1)

@@ -10,6 +10,7 @@ from srgauge.cli import commands
 from srgauge.cli.parser import parse
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
+from srgauge.core.imports import without_pandas
 from srgauge.core.logs import Unrepeated
 from srgauge.storage.paths import normalized
 
@@ -34,6 +35,10 @@ def _prepare_process(arguments: Namespace) -> None:
 
         with contextlib.suppress(OSError):  # the command may need no worker; if it does, the cluster reports this
             prefork.start_detached()
+    import pyarrow as pa
+
+    with without_pandas():
+        pa.array([])  # Arrow looks for it on first use
 
 
 def main(argv: Sequence[str], *, owns_process: bool = False) -> int:

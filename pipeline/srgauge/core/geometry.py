@@ -17,7 +17,8 @@ class Region(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+        top, left, bottom, right = self
+        return bottom - top if bottom > top else 0, right - left if right > left else 0
 
     @property
     def empty(self) -> bool:
@@ -25,24 +26,30 @@ class Region(NamedTuple):
 
     def grow(self, margin: int) -> "Region":
         """This region with ``margin`` more pixels on every side, or fewer if it is negative."""
-        return Region(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+        top, left, bottom, right = self
+        return Region(top - margin, left - margin, bottom + margin, right + margin)
 
     def move(self, down: int, across: int) -> "Region":
-        return Region(self.top + down, self.left + across, self.bottom + down, self.right + across)
+        top, left, bottom, right = self
+        return Region(top + down, left + across, bottom + down, right + across) if down or across else self
 
     def relative_to(self, outer: "Region") -> "Region":
         """This region in the coordinates of ``outer``."""
         return self.move(-outer.top, -outer.left)
 
     def clip(self, other: "Region") -> "Region":
-        """The part that lies in ``other`` too."""
-        top, left, bottom, right = other
-        return Region(max(self.top, top), max(self.left, left), min(self.bottom, bottom), min(self.right, right))
+        """The part that lies in ``other`` too. Mostly one holds the other, which is quicker to see."""
+        top, left, bottom, right = self
+        if top >= other.top and left >= other.left and bottom <= other.bottom and right <= other.right:
+            return self
+        if top <= other.top and left <= other.left and bottom >= other.bottom and right >= other.right:
+            return other
+        return Region(max(top, other.top), max(left, other.left), min(bottom, other.bottom), min(right, other.right))
 
     def within(self, outer: "Region") -> tuple[slice, slice]:
         """Where this region lies in an array that holds ``outer``."""
-        top, left, bottom, right = self.relative_to(outer)
-        return slice(top, bottom), slice(left, right)
+        top, left, bottom, right = self
+        return slice(top - outer.top, bottom - outer.top), slice(left - outer.left, right - outer.left)
 
     def split(self, shape: tuple[int, int]) -> Iterator["Region"]:
         """The cells of a grid from pixel (0, 0) that touch this region, each clipped to it."""

@@ -7,6 +7,7 @@ import xxhash
 from srgauge.core.errors import StorageError
 from srgauge.core.layout import Array
 from srgauge.datasets.pairs import Pair
+from srgauge.images.sources import SIDECAR_MARK
 from srgauge.runs.columns import equals, find_rows, pair_label, present
 from srgauge.runs.keys import bytes_digest
 from srgauge.runs.schema import IDENTITY, SIDES, conform
@@ -46,7 +47,8 @@ def results_to_hold(results: pa.Table, table: pa.Table) -> pa.Table:
 
 def has_sidecars(pair: Pair) -> bool:
     """Whether a state joins those of a GeoTIFF and its mask or nodata files. The image's own bytes say too little."""
-    return any(source and "+" in source.state for source in (pair.reference, pair.reconstruction, pair.mask))
+    sources = pair.reference, pair.reconstruction, pair.mask
+    return SIDECAR_MARK in "".join([source.state for source in sources if source])
 
 
 def returned_results(labels: pa.Table, rows: Array, pairs: list[Pair], held: pa.Table) -> Array:

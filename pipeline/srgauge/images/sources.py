@@ -14,6 +14,9 @@ from srgauge.storage.files import File
 if TYPE_CHECKING:  # listing and checking need no decoder
     from srgauge.images.reader import Header, Reader
 
+SIDECAR_MARK = "+"
+"""Joins a TIFF's state to those of the files beside it."""
+
 _SIDECARS = (".aux.xml", ".msk")
 _TIFF = (".tif", ".tiff", ".btf", ".tf8")
 
@@ -145,7 +148,7 @@ def with_sidecars(listing: dict[str, File]) -> dict[str, File]:
     for name in sorted(name for name in listing if name.endswith(_SIDECARS)):
         owner = name.removesuffix(_SIDECARS[0]).removesuffix(_SIDECARS[1])
         if owner in listing and owner.lower().endswith(_TIFF):
-            listing[owner] = listing[owner]._replace(state=f"{listing[owner].state}+{listing[name].state}")
+            listing[owner] = listing[owner]._replace(state=listing[owner].state + SIDECAR_MARK + listing[name].state)
     return listing
 
 

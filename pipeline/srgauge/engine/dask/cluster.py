@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.imports import without_pandas
 from srgauge.engine.dask import prefork
 
 if TYPE_CHECKING:
@@ -105,11 +106,14 @@ class Cluster:
 
     def _local_cluster(self, count: int) -> "LocalCluster":
         from distributed import LocalCluster
+        from distributed.utils import get_mp_context
 
         from srgauge.engine.dask.credentials import make_security
 
         if self.processes:
             prefork.start()
+            with without_pandas():
+                get_mp_context()  # Dask looks for it on first use
         # Whoever reaches a scheduler or a worker can run code, and every user of this machine can reach loopback.
         return LocalCluster(
             n_workers=count if self.processes else 1,

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import xxhash
@@ -104,7 +103,7 @@ class Blob:
             self._all = files.read(self.url)
         return self._all
 
-    @cached_property
+    @property
     def digest(self) -> bytes | None:
         return None if self._all is None else xxhash.xxh3_128_digest(self._all)
 
@@ -172,7 +171,7 @@ def too_large(finding: str) -> PairError:
 
 def require_holdable(layout: Layout, shape: tuple[int, int] | None = None) -> Layout:
     """Refuse an image, or a piece of one, that is too large to decode at once."""
-    height, width = shape or layout.bounds.shape
+    height, width = shape or (layout.height, layout.width)
     if height * width > MAX_WHOLE_PIXELS or height * width * layout.pixel_bytes > MAX_WHOLE_BYTES:
         raise too_large(f"claims {width} x {height} pixels")
     return layout.validated()
