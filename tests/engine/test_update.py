@@ -237,3 +237,13 @@ def test_a_later_format_is_refused_and_not_overwritten(tmp_path, evaluate):
     (tmp_path / "run/run.json").write_text(json.dumps(record | {"format_version": 3}))
     with pytest.raises(RequestError, match="upgrade srgauge"):
         evaluate(*folders)
+
+
+def test_the_option_that_an_error_names_works_on_a_run_with_no_score(tmp_path, evaluate):
+    for side, pixels in zip(("hr", "sr"), image_pair(), strict=True):
+        save(tmp_path / side / "a.npy", pixels * 1e-6)
+    folders = tmp_path / "hr", tmp_path / "sr"
+    assert "--data-range" in rows(evaluate(*folders))[0]["error"]
+    assert evaluate(*folders, data_range="reference").complete
+    with pytest.raises(srgauge.RequestError, match="other settings"):
+        evaluate(*folders, data_range=1)

@@ -58,7 +58,7 @@ class Request:
 
     def require_fit(self, record: Record) -> None:
         """Refuse to change a run's settings or, without ``prune``, to drop anything from it."""
-        if changes := self._changes(record):
+        if changes := self.changes(record):
             raise RequestError(f"{self.run} was scored with other settings ({'; '.join(changes[:3])}); {_START_AGAIN}")
         if (dropped := self._dropped(record)) and not self.prune:
             raise RequestError(
@@ -68,11 +68,12 @@ class Request:
 
     def repeats(self, record: Record) -> bool:
         """Whether this is a run's own command again. A shell's wildcard leaves out the locations that have gone."""
-        if self._changes(record) or _locations(self._inputs()).keys() - _locations(record["inputs"]).keys():
+        if self.changes(record) or _locations(self._inputs()).keys() - _locations(record["inputs"]).keys():
             return False
         return self.prune or self.overwrite or all(map(_has_gone, self._dropped(record)))
 
-    def _changes(self, record: Record) -> list[str]:
+    def changes(self, record: Record) -> list[str]:
+        """The settings that differ from a run's, in words."""
         old, new = _locations(record["inputs"]), _locations(self._inputs())
         stored = Settings.from_json(record["settings"])  # with defaults for the settings that are newer than the run
         changes = _differences(stored.to_json(), self.settings.to_json())

@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -101,6 +102,8 @@ class _Update:
     def carry_out(self, rows: Rows | None) -> pa.Table:
         request, ledger = self._request, self._ledger
         record = read_record(request.run)
+        if record and not request.overwrite and request.changes(record) and not ledger.has_scores():
+            self._request = request = replace(request, overwrite=True)  # as when every pair asked for an option
         resumes = record is not None and not request.overwrite
         if record and request.repeats(record):
             ledger.mark_unfinished()  # if it fails from here on, the old table must not pass for new

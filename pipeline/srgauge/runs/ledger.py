@@ -18,6 +18,7 @@ import pyarrow as pa
 from srgauge.core.errors import RequestError, StorageError
 from srgauge.core.run_folder import ENCODED, HELD, MAPS, RECORD, SCORES, UNFINISHED, WORK
 from srgauge.runs import maps
+from srgauge.runs.columns import equals
 from srgauge.runs.folder import flush_products
 from srgauge.runs.metadata import metrics_from_json, record_of
 from srgauge.runs.schema import conform, table_schema
@@ -78,6 +79,9 @@ class Ledger:
         numbers = [name for url in parts if (name := files.basename(url).removesuffix(".parquet")).isdigit()]
         self._next_part = max(map(int, numbers), default=-1) + 1
         return pa.concat_tables(found)
+
+    def has_scores(self) -> bool:
+        return bool(equals(self.recorded(table_schema()), "status", "ok").any())
 
     def listed_products(self) -> set[str]:
         """What commands that did not finish were about to write or remove."""
