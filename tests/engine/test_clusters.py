@@ -1,17 +1,21 @@
 """Against real ``dask scheduler`` and ``dask worker`` processes on loopback."""
 
+import io
 import os
+import pickle
 import shutil
 import signal
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import cloudpickle
 import pytest
 from distributed import Client, Security
 
 import srgauge
 from kit import PROGRAM, ROOT, SLOW_PAIRS, dataset, free_port, listening, program, rows, started, wait_for, with_hook
+from srgauge.engine.dask import transport
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -113,8 +117,12 @@ def test_clusters_that_cannot_do_the_work(tmp_path, cluster, command):
     assert (done.code, "no workers" in done.err) == (3, True)
 
     for hook, words in (
-        ("import srgauge; srgauge.__version__ = '0.0.1'", "a worker has srgauge 0.0.1"),
-        ("import sys; sys.modules['srgauge'] = None", "a worker has no usable srgauge"),
+        ("import srgauge; srgauge.__version__ = '0.0.1'", "has srgauge 0.0.1"),
+        (
+            "import srgauge.engine.dask.transport as t, types; t.sys = types.SimpleNamespace(version_info=(3, 99))",
+            "Python 3.99",
+        ),
+        ("import sys; sys.modules['srgauge'] = None", "has no usable srgauge"),
         (BLIND.format(hidden=str(sr)), f"a worker cannot see {sr}/"),
         (BLIND.format(hidden=str(tmp_path / "run")), "a worker cannot see the run"),
     ):
@@ -123,3 +131,15 @@ def test_clusters_that_cannot_do_the_work(tmp_path, cluster, command):
         assert (done.code, words in done.err) == (3, True), done.err
         worker.kill()
         worker.wait()
+
+
+def test_a_task_holds_no_bytecode_and_needs_nothing_of_ours_to_be_unpickled():
+    needed = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            needed.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    Watching(io.BytesIO(cloudpickle.dumps(transport.make_call("topic", b"payload")))).load()
+    assert needed == {"functools.partial", "builtins.eval"}

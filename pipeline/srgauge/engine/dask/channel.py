@@ -43,7 +43,6 @@ class Channel:
     def __init__(self, client: "Client", wait: float) -> None:
         self._client, self._wait = client, wait
         self._topic = f"srgauge-{uuid.uuid4().hex}"
-        self._entry, self._build = transport.make_entry(), transport.build_id()
         self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
         self._futures: dict[object, Future[bytes | str]] = {}
         self._unrepeated = Unrepeated()
@@ -62,9 +61,7 @@ class Channel:
     def submit(self, ticket: object, payload: bytes) -> None:
         with self._talking():
             key = f"srgauge-{uuid.uuid4().hex}"
-            self._futures[ticket] = future = self._client.submit(
-                self._entry, self._build, self._topic, payload, key=key
-            )
+            self._futures[ticket] = future = self._client.submit(transport.make_call(self._topic, payload), key=key)
             self._in_background(partial(self._watch, ticket, future))
 
     def receive(self, patience: float) -> Iterator[tuple[object, Reply | None]]:
@@ -85,7 +82,7 @@ class Channel:
                     raise self._failed(message)
                 elif ticket is not None:
                     raise Interrupted(
-                        f"a worker has {message}, and this is version {self._build}; install the same on every worker"
+                        f"{message}, and this command has {transport.build_id()}; install the same on every worker"
                     )
                 elif message:
                     log.warning("%s", message)

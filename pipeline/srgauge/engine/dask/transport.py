@@ -1,17 +1,18 @@
 """Carry a task to a Dask worker and its outcomes back.
 
-A task travels as bytes inside a function that is pickled by value. So the scheduler needs no srgauge,
-a worker can say that it has the wrong one before unpickling anything of ours, and no location appears
-in Dask's logs.
+A task travels as bytes, beside a few lines of source that check the worker. So the scheduler needs no srgauge,
+a worker can say that it has the wrong one before unpickling anything of ours, and no location appears in Dask's
+logs. A function would travel as bytecode, which crashes any other version of Python.
 """
 
 import logging
 import pickle
+import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,6 +27,20 @@ if TYPE_CHECKING:
     from distributed import Worker
 
 _FORWARD_EVERY = 0.6
+_ENTRY = """
+from distributed import get_worker
+
+try:
+    from srgauge.engine.dask import transport
+except ImportError as error:
+    found = f"no usable srgauge ({error})"
+else:
+    found = f"srgauge {transport.build_id()}"
+if found == f"srgauge {expected}":
+    answer = transport.perform(topic, payload)
+else:
+    answer = f"the worker at {get_worker().address} has {found}"
+"""
 
 
 class Reply(NamedTuple):
@@ -43,22 +58,17 @@ def _source_digest() -> str:
 
 
 def build_id() -> str:
-    """Two installs from different commits can share a version number, so this covers the source too."""
-    return f"{srgauge.__version__} (build {_source_digest()})"
+    """Two installs from different commits can share a version number, so this covers the source too.
+
+    A user's function travels as bytecode, so it also covers Python's version.
+    """
+    return f"{srgauge.__version__} (build {_source_digest()}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
 
 
-def make_entry() -> Callable[[str, str, bytes], bytes | str]:
-    """The function to submit. It returns a pickled ``Reply``, or as text the srgauge that the worker has."""
-
-    def srgauge_task(expected: str, topic: str, payload: bytes) -> bytes | str:
-        try:
-            from srgauge.engine.dask import transport
-        except ImportError as error:
-            return f"no usable srgauge ({error})"
-        found = transport.build_id()
-        return transport.perform(topic, payload) if found == expected else f"srgauge {found}"
-
-    return srgauge_task
+def make_call(topic: str, payload: bytes) -> Callable[[], bytes | str]:
+    """The function to submit. It returns a pickled ``Reply``, or as text the worker and the srgauge that it has."""
+    names = {"source": _ENTRY, "expected": build_id(), "topic": topic, "payload": payload}
+    return partial(eval, "exec(source, globals()) or answer", names)
 
 
 def pack(task: Callable[..., Iterator[Outcome]], *arguments: object) -> bytes:
