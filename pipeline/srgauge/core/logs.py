@@ -8,7 +8,7 @@ from functools import cache
 
 
 class Unrepeated(logging.Filter):
-    """Passes each message once."""
+    """Passes each message once, unless its record is marked ``repeats``."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -17,7 +17,7 @@ class Unrepeated(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         is_new = record.getMessage() not in self._said
         self._said.add(record.getMessage())
-        return is_new
+        return is_new or hasattr(record, "repeats")
 
 
 class _Exceptions(logging.Handler):

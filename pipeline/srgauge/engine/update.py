@@ -10,12 +10,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
-from tqdm import tqdm
 
 from srgauge.core.errors import Interrupted, RequestError, SrgaugeError, StorageError
 from srgauge.core.run_folder import ENCODED, LOCK, MAPS, UNFINISHED
 from srgauge.engine.dask.channel import Channel
 from srgauge.engine.dispatch import Dispatcher
+from srgauge.engine.progress import Progress
 from srgauge.engine.request import Request, known_locations
 from srgauge.engine.rows import Rows
 from srgauge.engine.work import Context, Item, Result
@@ -32,7 +32,6 @@ log = logging.getLogger("srgauge")
 
 _COMMIT_EVERY = 0.6
 _NEARLY_FULL = 1 << 20
-_BAR = "{l_bar}{bar}| {n:.0f}/{total} [{elapsed}<{remaining}, {rate_fmt}]"
 
 
 def update(request: Request) -> pa.Table:
@@ -171,12 +170,16 @@ class _Update:
         waiting: list[Result] = []
         commit: Future[None] | None = None
         due = time.monotonic() + _COMMIT_EVERY
-        progress = tqdm(total=len(items), unit="pair", bar_format=_BAR, disable=None, leave=False)
-        with progress, ThreadPoolExecutor(1) as writer:  # a commit waits for the disk, and workers must not
+        progress = Progress(len(items))
+        with (
+            contextlib.closing(progress),
+            ThreadPoolExecutor(1) as writer,
+        ):  # a commit waits for the disk, and workers must not
             try:
                 for finished in dispatcher:
                     waiting += finished
-                    progress.update(len(items) - dispatcher.remaining - progress.n)
+                    failed = {result.item for result in finished if result.error is not None}
+                    progress.update(remaining=dispatcher.remaining, newly_failed=len(failed))
                     if waiting and time.monotonic() >= due and (commit is None or commit.done()):
                         if commit:
                             commit.result()
