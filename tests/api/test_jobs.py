@@ -81,3 +81,24 @@ def test_a_bad_job_is_refused_before_any_work(tmp_path, command, text, words):
     (tmp_path / "job.toml").write_text(text)
     done = command("run", "job.toml")
     assert (done.code, words in done.err, (tmp_path / "run").exists()) == (2, True, False), done.err
+
+
+def test_variables_are_expanded_in_every_kind_of_setting(tmp_path, command, monkeypatch):
+    dataset(tmp_path / "data", 2)
+    job = tmp_path / "job.toml"
+    job.write_text(
+        'output = "${OUT}/run"\nmetric = ["${METRIC}"]\n'
+        '[[inputs]]\ndataset = "$${DATA} $5"\nreference = "${DATA}/hr"\nreconstruction = {net = "${DATA}/sr/{name}.png"}\n'
+        '[check]\nmin_psnr = 1\nmarkdown = "${OUT}/verdict.md"'
+    )
+    for name, value in {"OUT": "out", "DATA": str(tmp_path / "data"), "METRIC": "mae"}.items():
+        monkeypatch.setenv(name, value)
+    assert command("run", job).code == 0
+    assert [(row["dataset"], row["mae"] > 0) for row in rows(srgauge.open_run("out/run"))] == [("${DATA} $5", True)] * 2
+    assert "PASS" in (tmp_path / "out/verdict.md").read_text()
+
+    for unset in (lambda: monkeypatch.setenv("DATA", ""), lambda: monkeypatch.delenv("DATA")):
+        unset()
+        done = command("run", job)
+        assert (done.code, "the variable DATA is not set" in done.err) == (2, True)
+        assert "INCOMPLETE" in (tmp_path / "out/verdict.md").read_text()

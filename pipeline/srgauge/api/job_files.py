@@ -11,6 +11,7 @@ from srgauge.analysis.limits import OptionNames, criteria, refuse_wrong_directio
 from srgauge.api.reports import default_page
 from srgauge.api.requests import make_cluster, make_request, make_selection
 from srgauge.api.salvage import TOP, salvage
+from srgauge.api.variables import expanded
 from srgauge.api.verdict_files import STYLES, VerdictFiles
 from srgauge.core.errors import RequestError, SrgaugeError
 from srgauge.core.options import (
@@ -76,7 +77,7 @@ class JobFile:
             found: list[str] = []
             for value in values:
                 with contextlib.suppress(SrgaugeError):
-                    found += filter(None, [self._place(key, value)])
+                    found += filter(None, [self._place(key, expanded(value))])
             return found
 
         def place(key: str, *within: str) -> str | None:
@@ -108,7 +109,8 @@ class JobFile:
 
     def _document(self) -> Table:
         try:
-            return tomllib.loads(self._data.decode("utf-8-sig"))
+            document = tomllib.loads(self._data.decode("utf-8-sig"))
+            return {key: expanded(value) for key, value in document.items()}
         except UnicodeDecodeError:
             raise RequestError("this is not UTF-8 text; save it as UTF-8") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
