@@ -1,13 +1,12 @@
 # A scheduler, workers and one job, sharing the folder $DATA as /data.
+#   DATA=$PWD docker compose -f deploy/compose.yaml build
 #   DATA=$PWD JOB=workflows/cluster.toml docker compose -f deploy/compose.yaml run --rm job
 # Whoever reaches the scheduler can run code, so no port is published.
 name: srgauge
 
 x-srgauge: &srgauge
   image: srgauge:0.1.0
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
+  pull_policy: never
   user: "${RUN_AS:-10001}" # who may write to $DATA; try RUN_AS=$(id -u):$(id -g)
   init: true
   volumes:
@@ -17,6 +16,9 @@ x-srgauge: &srgauge
 services:
   scheduler:
     <<: *srgauge
+    build: # the others use its image
+      context: ..
+      dockerfile: deploy/Dockerfile
     command: [dask, scheduler, --port, "8786", --no-dashboard, --dashboard-address, "127.0.0.1:8787"]
   worker:
     <<: *srgauge

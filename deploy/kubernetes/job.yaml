@@ -14,7 +14,12 @@ spec:
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
-      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # or each mount makes every file look changed
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: driver
           image: srgauge:0.1.0

@@ -56,7 +56,9 @@ def test_kubernetes():
 @system
 def test_compose():
     resolved = succeeds("docker-compose", "-f", DEPLOY / "compose.yaml", "config", env=os.environ | {"DATA": "/srv"})
-    assert [service.get("ports") for service in yaml.safe_load(resolved)["services"].values()] == [None] * 3
+    services = yaml.safe_load(resolved)["services"].values()
+    assert [service.get("ports") for service in services] == [None] * 3
+    assert sum("build" in service for service in services) == 1
 
 
 @system
