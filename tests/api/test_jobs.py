@@ -88,7 +88,8 @@ def test_variables_are_expanded_in_every_kind_of_setting(tmp_path, command, monk
     job = tmp_path / "job.toml"
     job.write_text(
         'output = "${OUT}/run"\nmetric = ["${METRIC}"]\n'
-        '[[inputs]]\ndataset = "$${DATA} $5"\nreference = "${DATA}/hr"\nreconstruction = {net = "${DATA}/sr/{name}.png"}\n'
+        '[[inputs]]\ndataset = "$${DATA} $5"\nreference = "${DATA}/hr"\n'
+        'reconstruction = {net = "${DATA}/sr/{name}.png"}\n'
         '[check]\nmin_psnr = 1\nmarkdown = "${OUT}/verdict.md"'
     )
     for name, value in {"OUT": "out", "DATA": str(tmp_path / "data"), "METRIC": "mae"}.items():

@@ -75,7 +75,7 @@ class JobFile:
         def places(key: str, within: Iterable[str]) -> list[str]:
             values = [table.get(key) for wanted in within for name, table in sections if name == wanted]
             found: list[str] = []
-            for value in values:
+            for value in (one for one in values if isinstance(one, str)):
                 with contextlib.suppress(SrgaugeError):
                     found += filter(None, [self._place(key, expanded(value))])
             return found
