@@ -163,9 +163,10 @@ def _put(url: str, data: bytes, *, exclusive: bool = False) -> None:
     except FileExistsError:
         return
     except OSError as error:
-        if error.errno != errno.ENOSYS:
+        if error.errno == errno.ENOSYS:
+            system.pipe_file(path, data)  # the server does not implement the condition
+        elif not (exclusive and _read(url) is not None):  # servers say in their own ways that it failed
             raise
-        system.pipe_file(path, data)  # the server does not implement the condition
 
 
 @files.retried("remove")

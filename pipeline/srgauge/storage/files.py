@@ -141,7 +141,8 @@ def descendants(folder: str) -> list[File]:
         walk = os.walk(folder, followlinks=True)
         return sorted(local_file(os.path.join(root, name)) for root, _, names in walk for name in names)
     system, path = filesystem(folder)
-    listed = system.find(path, detail=True).items()
+    # Some object stores list an emptied folder as if it were a file.
+    listed = [(name, info) for name, info in system.find(path, detail=True).items() if info["type"] != "directory"]
     return sorted(remote_file(join(folder, name[len(path) :].lstrip("/")), info) for name, info in listed)
 
 
