@@ -53,6 +53,20 @@ class Formula:
         return not (self.general or self.running) and 1e-3 <= self.c1 <= 1e18 and 25 <= self.c2 <= 1e9
 
     @cached_property
+    def constants(self) -> Sweep:
+        """A record to copy, with the fields that are the same for every pass."""
+        return Sweep(
+            border=BORDERS[self.border],
+            c1=self.c1,
+            c2=self.c2,
+            c3=self.c3 or self.c2 / 2,
+            alpha=self.alpha,
+            beta=self.beta,
+            gamma=self.gamma,
+            clamp=self.clamp,
+        )
+
+    @cached_property
     def weights(self) -> dict[str, tuple[Array, int]]:
         """The window's weights along one axis, and their address, in each precision."""
         weights = np.exp(-0.5 * ((np.arange(self.size) - self.size // 2) / self.sigma) ** 2)
@@ -89,34 +103,13 @@ def sweep(pair: PlanePair, formula: Formula, *, core: Region, scored: Region, dr
     """
     precision = "float32" if formula.suits_float32 and pair.near else "float64"
     scored, radius = (NOWHERE, 0) if scored.empty else (scored, formula.size // 2)
-    job = Sweep(
-        reference=ctypes.addressof(pair.reference),
-        reconstruction=ctypes.addressof(pair.reconstruction),
-        mask=pair.mask_address,
-        height=pair.shape[0],
-        width=pair.shape[1],
-        top=core.top,
-        left=core.left,
-        bottom=core.bottom,
-        right=core.right,
-        ssim_top=scored.top,
-        ssim_left=scored.left,
-        ssim_bottom=scored.bottom,
-        ssim_right=scored.right,
-        radius=radius,
-        border=BORDERS[formula.border],
-        weights=formula.weights[precision][1],
-        ring=_ring(),
-        origin=pair.origin,
-        norm=255 / pair.peak,
-        c1=formula.c1,
-        c2=formula.c2,
-        c3=formula.c3 or formula.c2 / 2,
-        alpha=formula.alpha,
-        beta=formula.beta,
-        gamma=formula.gamma,
-        clamp=formula.clamp,
-    )
+    job = Sweep.from_buffer_copy(formula.constants)
+    job.reference, job.reconstruction = ctypes.addressof(pair.reference), ctypes.addressof(pair.reconstruction)
+    job.mask, job.origin, job.norm = pair.mask_address, pair.origin, 255 / pair.peak
+    job.height, job.width = pair.shape
+    job.top, job.left, job.bottom, job.right = core
+    job.ssim_top, job.ssim_left, job.ssim_bottom, job.ssim_right = scored
+    job.radius, job.weights, job.ring = radius, formula.weights[precision][1], _ring()
     if drawing:
         maps, last = drawing.maps, drawing.plane == drawing.planes - 1
         job.maps, job.map_count, job.accumulate = maps.ctypes.data, len(maps), drawing.plane > 0

@@ -2,13 +2,13 @@
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from srgauge.core.geometry import Region
-from srgauge.core.layout import Array
+from srgauge.core.layout import Array, DataType
 from srgauge.metrics.blocks import Block
 from srgauge.metrics.color import GRAY, Plane
 from srgauge.metrics.kernel.records import ROUNDINGS, Differences, Halving, Samples
@@ -47,15 +47,23 @@ def compiled(name: str, *variant: object) -> Callable[[int], None]:
 
 
 def _samples(pixels: Array, plane: Plane = _AS_IT_IS, *, gain: float = 1, divisor: float = 1) -> Samples:
-    size, (rows, step, hop) = pixels.itemsize, pixels.strides
+    rows, step, hop = pixels.strides
     if pixels.shape[2] == 1:
         hop = 0  # a grey image stands for all three channels
+    samples = Samples.from_buffer_copy(_unplaced(pixels.dtype, (rows, step, hop), plane, gain, divisor))
+    samples.address = pixels.ctypes.data + plane.channel * hop
+    return samples
+
+
+@lru_cache(maxsize=1024)
+def _unplaced(dtype: DataType, strides: tuple[int, int, int], plane: Plane, gain: float, divisor: float) -> Samples:
+    """All but the address. Filling a record takes longer than copying one, which matters to small images."""
+    size, (rows, step, hop) = dtype.itemsize, strides
     mixed, (red, green, blue, offset) = plane.mix is not None, plane.mix or _UNMIXED
     known_step = step // size if size <= step <= 4 * size else 0
-    variant = pixels.dtype.str, known_step, mixed and hop == size, gain != divisor, mixed, ROUNDINGS[plane.rounding]
+    variant = dtype.str, known_step, mixed and hop == size, gain != divisor, mixed, ROUNDINGS[plane.rounding]
     return Samples(
         loader=code.address("srgauge.metrics.kernel.loader", *variant),
-        address=pixels.ctypes.data + plane.channel * hop,
         row_stride=rows // size,
         pixel_stride=step // size,
         channel_stride=hop // size,

@@ -1,4 +1,4 @@
-"""The records through which Python hands work to the compiled code. They are always filled by keyword."""
+"""The records through which Python hands work to the compiled code. They are always filled by name."""
 
 import ctypes
 
@@ -26,7 +26,7 @@ class Samples(ctypes.Structure):
     A sample is ``value * gain / divisor``. A mixed plane is ``red R + green G + blue B + offset``.
     """
 
-    __slots__ = ()  # so that a misspelt keyword is an error
+    __slots__ = ()  # so that a misspelt name is an error
     _fields_ = (
         *_integers("loader address row_stride pixel_stride channel_stride"),
         *_reals("gain divisor red green blue offset"),
