@@ -58,6 +58,19 @@ def store_unaligned(typer: Any, address: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typer: Any, base: Any) -> Any:
+    """Start bringing what a pointer points to into the cache. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, to_keep, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [builder.bitcast(args[0], cgutils.voidptr_t), to_read, to_keep, data])
+
+    return types.void(base), generate
+
+
+@intrinsic
 def local(typer: Any, kind: Any, count: Any) -> Any:
     """A buffer on the stack, aligned to a cache line. The compiler knows that no two of them overlap."""
 

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numba import types
 
-from srgauge.metrics.kernel.records import ROUNDINGS, Samples
-from srgauge.native.intrinsics import call, inline, pointer, shift
+from srgauge.metrics.kernel.records import CACHE_LINE, ROUNDINGS, ROWS_AHEAD, Samples
+from srgauge.native.intrinsics import call, inline, pointer, prefetch, shift
 
 _SAMPLES = numba.from_dtype(np.dtype(Samples))
 _HALF_UP, _HALF_EVEN = ROUNDINGS["half-up"], ROUNDINGS["half-even"]
@@ -25,7 +25,7 @@ def build(dtype: str, step: int, adjacent: bool, scaled: bool, mixed: bool, roun
     ``step`` is the pixel stride, or 0 to read it at run time. ``adjacent`` says that the channel stride
     is 1. With both known, the compiler reads interleaved pixels as whole vectors.
     """
-    stored = numba.from_dtype(np.dtype(dtype))
+    stored, line = numba.from_dtype(np.dtype(dtype)), CACHE_LINE // np.dtype(dtype).itemsize
 
     @inline
     def sample(value: Any, gain: float, divisor: float) -> Any:
@@ -38,6 +38,9 @@ def build(dtype: str, step: int, adjacent: bool, scaled: bool, mixed: bool, roun
         pixels = shift(pointer(source.address, stored), row * source.row_stride + column * stride)
         gain, divisor, offset = source.gain, source.divisor, source.offset
         red, green, blue = source.red, source.green, source.blue
+        for channel in range(3 if mixed and not adjacent else 1):
+            for element in range(0, count * step + line, line):
+                prefetch(shift(pixels, ROWS_AHEAD * source.row_stride + channel * hop + element))
         for x in range(count):
             value = sample(pixels[x * stride], gain, divisor)
             if mixed:

@@ -8,6 +8,10 @@ STRIP = 128
 MOMENTS = 6 * STRIP
 """Numbers in one row of the scratch ring."""
 
+ROWS_AHEAD = 3
+"""How early a row is prefetched. Processors do not foresee a walk down a strip, whose rows lie pages apart."""
+
+CACHE_LINE = 64
 BORDERS = {"valid": 0, "nearest": 0, "reflect": 1, "mirror": 2}
 ROUNDINGS = {None: 0, "half-up": 1, "half-even": 2}
 

@@ -18,7 +18,7 @@ from numba import types
 from srgauge.metrics.kernel import windows
 from srgauge.metrics.kernel.loader import load_run
 from srgauge.metrics.kernel.power import power
-from srgauge.metrics.kernel.records import BORDERS, MOMENTS, STRIP, Sweep
+from srgauge.metrics.kernel.records import BORDERS, CACHE_LINE, MOMENTS, ROWS_AHEAD, STRIP, Sweep
 from srgauge.metrics.kernel.windows import (
     COVARIANCE,
     GAPS,
@@ -27,7 +27,7 @@ from srgauge.metrics.kernel.windows import (
     VAR_D,
     VAR_S,
 )
-from srgauge.native.intrinsics import inline, local, pointer, shift
+from srgauge.native.intrinsics import inline, local, pointer, prefetch, shift
 
 _NEAREST, _MIRROR = BORDERS["nearest"], BORDERS["mirror"]
 _SSIM, _LUMINANCE, _CONTRAST, _STRUCTURE, _WINDOWS, _SUMS = (row * STRIP for row in range(6))
@@ -138,6 +138,8 @@ def build(precision: str, general: bool, masked: bool, running: bool, widest: in
         )
         for term in range(job.map_count):
             out = shift(pointer(job.maps, types.float32), term * job.map_stride + offset)
+            for x in range(0, count, CACHE_LINE // 4):
+                prefetch(shift(out, ROWS_AHEAD * job.map_row_stride + x))
             for x in range(count):
                 value = np.float32(terms[term * STRIP + x])
                 if accumulate:
