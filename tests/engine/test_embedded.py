@@ -109,8 +109,11 @@ def test_workers_ignore_the_working_folder_and_the_temporary_folder_is_private_a
         stdout=subprocess.DEVNULL,
     )
     wait_for(log.exists)
-    assert list(tmp_path.glob("tmp/*/listener-*"))  # the socket of the process that workers are forked from
-    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("tmp/*")} == {0o700}
+    # Workers are forked from a process that has a socket. Newer Pythons put it elsewhere if TMPDIR is long.
+    children = psutil.Process(process.pid).children()
+    (address,) = {one.laddr for child in children for one in child.net_connections("unix") if one.laddr}
+    private = [Path(address).parent, *tmp_path.glob("tmp/*")]
+    assert {stat.S_IMODE(path.stat().st_mode) for path in private} == {0o700}
     assert process.wait() == 0
     assert not (tmp_path / "imported").exists()
-    assert not list(tmp_path.glob("tmp/*"))
+    assert not any(path.exists() for path in (*private, *tmp_path.glob("tmp/*")))

@@ -151,7 +151,7 @@ started = []
 starts = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
 sys.addaudithook(lambda event, details: started.append(details[0]) if event in starts else None)
 multiprocessing.util.spawnv_passfds = lambda *details: started.append(details)  # it raises no audit event
-print(srgauge.evaluate("hr", "sr", "run", workers=2).complete, started)
+print(srgauge.evaluate("hr", "sr", "run", workers=2).complete, *started)
 """
 
 
@@ -159,4 +159,6 @@ def test_a_script_needs_no_main_guard_and_starts_no_process(tmp_path):
     dataset(tmp_path)
     (tmp_path / "script.py").write_text(SCRIPT)
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout in ("True []\n", "True ['uname']\n"), done.stderr  # Dask asks for the processor's name
+    # Dask asks Python for the processor's name and the machine's address, and Python may ask these programs.
+    asked = {"uname", "ip", "ifconfig"}
+    assert [word for word in done.stdout.split() if os.path.basename(word) not in asked] == ["True"], done.stderr

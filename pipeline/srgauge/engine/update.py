@@ -171,10 +171,8 @@ class _Update:
         commit: Future[None] | None = None
         due = time.monotonic() + _COMMIT_EVERY
         progress = Progress(len(items))
-        with (
-            contextlib.closing(progress),
-            ThreadPoolExecutor(1) as writer,
-        ):  # a commit waits for the disk, and workers must not
+        # A commit waits for the disk, and workers must not.
+        with contextlib.closing(progress), ThreadPoolExecutor(1) as writer:
             try:
                 for finished in dispatcher:
                     waiting += finished
