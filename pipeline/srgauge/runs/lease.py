@@ -127,6 +127,8 @@ class Lease:
             if seen is None:
                 if _create(lock):
                     return lock, False
+            elif seen.content == self._record:  # a store may show our own write late
+                return lock, False
             elif not _is_a_lock(seen):
                 raise RequestError(f"{url} is in the place of srgauge's lock, but srgauge did not write it; move it")
             elif self._is_abandoned(lock, seen) and (successor := self._take_over(lock, seen)):
@@ -150,7 +152,11 @@ class Lease:
         return True
 
     def _take_over(self, lock: Lock, seen: Sighting) -> Lock | None:
-        successor, _ = self._take(beside(lock.url, "takeover"))
+        try:
+            successor, _ = self._take(beside(lock.url, "takeover"))
+        except Busy:  # that rival may yet fail, so look again
+            time.sleep(_RENEWAL / 10)
+            return None
         if lock.look() == seen and successor.is_ours():
             successor.move_to(lock.url)
             return successor
