@@ -50,11 +50,18 @@ def replace_durably(path: str, data: bytes | memoryview, scratch: str | None) ->
     if is_stream(path):
         write_in_place(path, data)
         return
+    with replacing_durably(path, scratch) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing_durably(path: str, scratch: str | None) -> Iterator[BinaryIO]:
+    """The new file of ``replace_durably``, for data that comes in pieces."""
     if os.path.islink(path):
         path, scratch = os.path.realpath(path), None  # the link may lead to another filesystem
     with _replacing(path, scratch) as file:
         _copy_access(source=path, target=file.name)  # before the data, which may be private
-        file.write(data)
+        yield file
         file.flush()
         os.fsync(file.fileno())
     sync_folder(os.path.dirname(path))

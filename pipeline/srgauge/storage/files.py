@@ -6,13 +6,15 @@ cached. Failures that may pass are retried, and every failure ends as a ``Storag
 
 import contextlib
 import errno
+import io
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import cache, wraps
+from itertools import islice
+from typing import IO, Concatenate, ParamSpec, TypeVar
 
 from srgauge.core.errors import StorageError
 from srgauge.core.urls import hide_secrets_of, redact_url
@@ -26,6 +28,9 @@ from srgauge.storage.paths import parent as parent
 from srgauge.storage.stores import Filesystem
 from srgauge.storage.versions import File as File
 from srgauge.storage.versions import local_file, remote_file
+
+PAGE = 10_000
+UNEXAMINED = "?"
 
 _AT_ONCE = 16
 _PAUSES = (0.2, 1.0, 3.0)
@@ -120,17 +125,58 @@ def children(folder: str) -> dict[str, File]:
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         if is_local(folder):
             prefix = os.path.join(folder, "")
-            for name in os.listdir(folder):
-                try:
-                    found[name] = local_file(prefix + name)
-                except OSError:  # a broken link is still listed, so that its pair gets a row
-                    found[name] = File(prefix + name)
+            found = {name: _examine(prefix + name) for name in os.listdir(folder)}
         else:
             system, path = filesystem(folder)
             for info in system.ls(path, detail=True):
                 if info["name"].strip("/") != path.strip("/"):
                     name = info["name"].rstrip("/").rpartition("/")[2]
                     found[name] = remote_file(join(folder, name), info)
+    return found
+
+
+def pages(folder: str) -> Iterator[dict[str, File]]:
+    """As ``children``, but about ``PAGE`` at a time and at least once. A store gives them in order of name.
+
+    Plain files on a local disk come in any order, and have only their ``url``, with ``UNEXAMINED`` as their state.
+    Asking the disk about each takes far longer than listing it, so ``find`` can do that later and elsewhere.
+    """
+    if not is_local(folder):
+        yield children(folder)
+        return
+    prefix = os.path.join(folder, "")
+    try:
+        with os.scandir(folder) as listing:
+            while True:
+                page = {
+                    entry.name: File(prefix + entry.name, 0, UNEXAMINED)
+                    if entry.is_file(follow_symlinks=False)
+                    else _examine(prefix + entry.name)
+                    for entry in islice(listing, PAGE)
+                }
+                yield page
+                if len(page) < PAGE:
+                    return
+    except (FileNotFoundError, NotADirectoryError):
+        yield {}
+    except OSError as error:
+        raise _failure("list", folder, error, inaccessible=_is_inaccessible(error)) from None
+
+
+def _examine(path: str) -> File:
+    try:
+        return local_file(path)
+    except OSError:  # a broken link is still listed, so that its pair gets a row
+        return File(path)
+
+
+def find_many(urls: Iterable[str]) -> dict[str, File]:
+    """Those of these locations that exist. On an object store, one listing answers for many files."""
+    found, listed = {}, cache(children)
+    for url in urls:
+        file = find(url) if is_local(url) or url.startswith("http") else listed(parent(url)).get(basename(url))
+        if file:
+            found[url] = file
     return found
 
 
@@ -153,6 +199,14 @@ def read(url: str) -> bytes:
             return file.readall()
     system, path = filesystem(url)
     return bytes(system.cat_file(path))
+
+
+@retried("read")
+def snapshot(url: str) -> IO[bytes]:
+    """A file of any size, open for reading, that stays as it is even if it is replaced. The caller closes it."""
+    if is_local(url):
+        return open(url, "rb")
+    return io.BytesIO(read(url))
 
 
 @retried("read")
@@ -190,6 +244,17 @@ def write(url: str, data: bytes | memoryview, *, scratch: str | None = None, dur
         system.makedirs(path.rpartition("/")[0], exist_ok=True)
         system.pipe_file(partial, bytes(data))
         system.mv(partial, path)
+
+
+@retried("write")
+def write_from(url: str, source: IO[bytes], *, scratch: str | None = None) -> None:
+    """As a durable ``write``, for a file of any size. All of ``source`` is copied."""
+    source.seek(0)
+    if is_local(url):
+        with disk.replacing_durably(url, scratch) as file:
+            shutil.copyfileobj(source, file, 1 << 20)
+    else:
+        write(url, source.read())
 
 
 def write_through(url: str, data: bytes | memoryview) -> None:

@@ -1,14 +1,19 @@
 """Arrow tables as Parquet files at any location."""
 
-from collections.abc import Sequence
+import contextlib
+import io
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from srgauge.core.errors import RequestError
-from srgauge.storage import files
+from srgauge.storage import files, spool
 
 _ROW_GROUP = 1 << 16  # small enough that a reader can stream a table one group at a time
+_IN_MEMORY = 16 << 20
 
 
 def to_parquet(table: pa.Table) -> memoryview:
@@ -17,10 +22,55 @@ def to_parquet(table: pa.Table) -> memoryview:
     return memoryview(sink.getvalue())
 
 
-def read_parquet(url: str, columns: Sequence[str] | None = None) -> pa.Table:
-    """One Parquet file. Columns that it lacks are left out."""
-    data = files.read(url)
-    try:
-        return pq.ParquetFile(pa.BufferReader(data)).read(None if columns is None else list(columns))
-    except (pa.ArrowException, OSError):
-        raise RequestError(f"{url} is not a whole Parquet file; check the path, or restore the file") from None
+def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table], *, scratch: str | None = None) -> None:
+    """Write any number of rows as one file, durably and in one step. Only one of the tables is held at a time."""
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
+        with pq.ParquetWriter(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table, row_group_size=_ROW_GROUP)
+        files.write_from(url, file, scratch=scratch)
+
+
+class ParquetFile:
+    """A file as it was when it was opened, even if it is replaced afterwards. Its length is in rows."""
+
+    def __init__(self, url: str) -> None:
+        self.url, file = url, files.snapshot(url)
+        weakref.finalize(self, file.close)
+        source: pa.NativeFile = pa.PythonFile(file, mode="r")  # type: ignore[arg-type]  # any file does
+        if file.seek(0, io.SEEK_END) <= _IN_MEMORY:  # a program may keep more runs than it can have open files
+            with file:
+                file.seek(0)
+                source = pa.BufferReader(file.read())
+        with self._reading():
+            self._file = pq.ParquetFile(source, pre_buffer=False)
+            self.schema = self._file.schema_arrow
+
+    def __len__(self) -> int:
+        return self._file.metadata.num_rows
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """All rows. Columns that the file lacks are left out."""
+        with self._reading():
+            return self._file.read(None if columns is None else list(columns))
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Likewise, in order, at most ``spool.ROWS`` at a time."""
+        with self._reading():
+            for group in range(self._file.num_row_groups):
+                names = None if columns is None else list(columns)
+                for batch in self._file.iter_batches(spool.ROWS, [group], names, use_threads=False):
+                    yield pa.Table.from_batches([batch]).replace_schema_metadata(self.schema.metadata)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except (pa.ArrowException, OSError):
+            raise RequestError(f"{self.url} is not a whole Parquet file; check the path, or restore the file") from None
+
+
+def read_parquet(url: str) -> pa.Table:
+    return ParquetFile(url).read()

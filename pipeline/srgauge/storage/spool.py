@@ -1,0 +1,152 @@
+"""More rows than memory should hold: set them aside on disk, and take them back in ranges of their keys."""
+
+import os
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from srgauge.core.errors import Interrupted
+
+ROWS = 30_000
+"""How many rows are worked on at once."""
+
+_SAMPLES_IN_A_RANGE = 32
+_WRITING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class _Extent(NamedTuple):
+    start: int
+    length: int
+
+
+class _Scratch:
+    """A temporary file without a name, so that not even a crash leaves it behind."""
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115  # it lives as long as this object
+        weakref.finalize(self, file.close)
+        return file
+
+    def put(self, table: pa.Table) -> _Extent:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema, options=_WRITING) as writer:
+            writer.write_table(table)
+        try:
+            extent = _Extent(start=self._file.seek(0, os.SEEK_END), length=self._file.write(sink.getvalue()))
+            self._file.flush()
+        except OSError as error:
+            raise Interrupted(
+                f"cannot write to the temporary folder ({error.strerror}); make room there, or set TMPDIR to another"
+            ) from None
+        return extent
+
+    def get(self, extent: _Extent, columns: list[int] | None = None) -> pa.Table:
+        self._file.seek(extent.start)
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
+        return pa.ipc.open_stream(self._file.read(extent.length), options=options).read_all()
+
+
+class Spool:
+    """Rows of one schema, in the order in which they were added. They stay in memory while they are few.
+
+    Iterating gives them in tables of up to twice ``ROWS``, as often as needed. Its length is in rows.
+    """
+
+    def __init__(self, schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> None:
+        self.schema, self._scratch = schema, _Scratch()
+        self._stored: list[_Extent] = []
+        self._waiting: list[pa.Table] = []
+        self._rows = self._rows_waiting = 0
+        for table in tables:
+            self.add(table)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def add(self, table: pa.Table) -> None:
+        for start in range(0, len(table), ROWS):
+            self._waiting.append(piece := table.slice(start, ROWS))
+            self._rows += len(piece)
+            self._rows_waiting += len(piece)
+            if self._rows_waiting >= ROWS:
+                self._stored.append(self._scratch.put(self._joined(self._waiting)))
+                self._waiting, self._rows_waiting = [], 0
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return self.select(self.schema.names)
+
+    def select(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """As iterating, but only these columns are read."""
+        for extent in self._stored:
+            yield self._scratch.get(extent, list(map(self.schema.names.index, columns))).select(list(columns))
+        if self._waiting:
+            self._waiting = [self._joined(self._waiting)]
+            yield self._waiting[0].select(list(columns))
+
+    def whole(self) -> pa.Table:
+        return self._joined(self)
+
+    def _joined(self, tables: Iterable[pa.Table]) -> pa.Table:
+        return pa.concat_tables(list(tables) or [self.schema.empty_table()]).combine_chunks()
+
+
+def ranges(spools: Sequence[Spool], keys: Sequence[str]) -> Iterator[list[pa.Table]]:
+    """The rows of several spools, a range of their keys at a time, in rising order. There is at least one range.
+
+    Each gives a table for each spool. Rows with equal keys fall in one range and keep their order, so a join can be
+    made range by range. A range has about ``ROWS`` rows of the longest spool, unless more share a key.
+    """
+    count = -(-max(map(len, spools)) // ROWS)
+    if count <= 1:
+        yield [spool.whole() for spool in spools]
+        return
+    limits, scratch = _limits(spools, keys, count), _Scratch()
+    extents: list[list[list[_Extent]]] = [[[] for _ in spools] for _ in range(len(limits) + 1)]
+    for place, spool in enumerate(spools):
+        for table in spool:
+            for number, piece in _cut(table, limits):
+                extents[number][place].append(scratch.put(piece))
+    for pieces in filter(any, extents):
+        yield [spool._joined(map(scratch.get, own)) for spool, own in zip(spools, pieces, strict=True)]
+
+
+def in_order(spool: Spool, keys: Sequence[str]) -> Iterator[pa.Table]:
+    """A spool's rows sorted by ``keys``, with nulls last."""
+    for (table,) in ranges([spool], keys):
+        yield _taken(table, _order(table, keys))
+
+
+def _order(table: pa.Table, keys: Sequence[str]) -> "pa.UInt64Array":
+    telling = [key for key in keys if table[key].null_count < len(table)] or keys[:1]
+    return pc.sort_indices(table, sort_keys=[(key, "ascending") for key in telling])
+
+
+def _taken(table: pa.Table, order: "pa.UInt64Array") -> pa.Table:
+    """Rows are often in order already, and copying them would cost more than sorting did."""
+    return table if np.array_equal(order, np.arange(len(table))) else table.take(order)
+
+
+def _limits(spools: Sequence[Spool], keys: Sequence[str], count: int) -> pa.Table:
+    """The keys at which each range but the first starts, from a sample."""
+    step = max(ROWS // _SAMPLES_IN_A_RANGE, 1)
+    tables = (table for spool in spools for table in spool.select(keys))
+    sample = pa.concat_tables([table.take(np.arange(0, len(table), step)) for table in tables]).combine_chunks()
+    return sample.take(_order(sample, keys).take(np.arange(1, count) * len(sample) // count))
+
+
+def _cut(table: pa.Table, limits: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    """The rows that fall in each range. Sorted among the rows, each limit comes before those that equal it."""
+    both = pa.concat_tables([limits, table.select(limits.column_names)]).combine_chunks()
+    order = _order(both, limits.column_names).to_numpy()
+    is_limit = order < len(limits)
+    table = _taken(table, pa.array(order[~is_limit] - len(limits), pa.uint64()))
+    edges = [0, *(np.flatnonzero(is_limit) - np.arange(len(limits))).tolist(), len(table)]
+    for number in np.flatnonzero(np.diff(edges)).tolist():
+        yield number, table.slice(edges[number], edges[number + 1] - edges[number])
