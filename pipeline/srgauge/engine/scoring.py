@@ -1,20 +1,20 @@
 """On a worker: open a pair, plan it, and measure its tiles. Nothing here knows of Dask."""
 
-import time
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from srgauge.core.errors import Interrupted, PairError, StorageError
+from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Layout
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.finishing import about
+from srgauge.engine.products import ProductWriter
 from srgauge.engine.tiles import choose_tiling
 from srgauge.engine.work import Context, Item, Plan, RowRequest, TileTotals
-from srgauge.images.reader import Reader
-from srgauge.images.sources import ImageSource
+from srgauge.images.reader import Reader, read_together
+from srgauge.images.sources import ImageSource, worth_reading_ahead
 from srgauge.metrics.blocks import Images
 from srgauge.metrics.comparison import Comparison, Handling, compare
 from srgauge.metrics.measure import Measure
@@ -23,7 +23,7 @@ from srgauge.metrics.survey import Survey
 from srgauge.metrics.totals import Totals, halo_of, measure_block, merge, require_measurable
 from srgauge.metrics.transparency import with_last_as_alpha
 from srgauge.runs import digests, maps
-from srgauge.storage import files
+from srgauge.storage.ahead import Group, ReadAhead
 from srgauge.storage.files import File
 
 _CANNOT_MARK_ALPHA = ("npy", "zarr", "zarr-lossy")
@@ -47,29 +47,31 @@ class Readers(NamedTuple):
 class Scorer:
     """Scores items one after another. Those that share a reference or a mask share its decoding and hash.
 
-    It is also the ``Opener`` that image sources are given.
+    It is also the ``Opener`` that image sources are given. ``coming`` are the pairs that it will open, in order.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, coming: Iterable[Pair] = ()) -> None:
         self._context, self._settings = context, context.settings
         self._reference: tuple[ImageSource, Reader] | None = None
         self._mask: tuple[ImageSource, Reader] | None = None
         self._hashed: dict[tuple[ImageSource | None, Region], int] = {}
-        self.has_written = False
+        self._ahead = ReadAhead(map(_files_of, coming))
+        self.products = ProductWriter(run=context.run, scratch=context.scratch)
 
     def decode(self, file: File, *, grey: bool = False) -> Reader:
-        return Reader(file, self._settings.channel_axis, upright=self._settings.orientation == "apply", grey=grey)
+        upright = self._settings.orientation == "apply"
+        return Reader(file, self._settings.channel_axis, upright=upright, grey=grey, data=self._ahead.take(file))
 
     def reference(self) -> Reader:
         assert self._reference
         return self._reference[1]
 
     def store(self, url: str, data: bytes) -> None:
-        with self._writing():
-            files.write(url, data, scratch=self._context.scratch)
+        self.products.write(url, data)
 
     def open(self, pair: Pair) -> Readers:
         assert pair.reconstruction
+        self._ahead.reach(_files_of(pair))
         if self._reference is None or self._reference[0] != pair.reference:
             self._reference = None  # let the old pixels go first
             self._hashed.clear()
@@ -121,9 +123,8 @@ class Scorer:
         """Read one tile with its halo, hash it, and measure it under each protocol."""
         rows, surveying = list(zip(plan.item.rows, plan.comparisons, strict=True)), plan.is_survey
         halo = max([0, *[halo_of(one, self._measures(row)) for row, one in rows if not isinstance(one, str)]])
-        for reader in readers:  # one fetch for all that follows, and damage is the file's error, not a protocol's
-            if reader and not (region := tile.grow(halo).clip(reader.layout.bounds)).empty:
-                reader.read(region)
+        # One fetch for all that follows, and damage is the file's error, not a protocol's.
+        read_together([reader for reader in readers if reader], tile.grow(halo))
         reference_hash = mask_hash = 0
         if not surveying and any(row.is_whole for row in plan.item.rows):
             reference_hash, mask_hash = self._hashes(plan.item.pair, readers, tile)
@@ -162,46 +163,22 @@ class Scorer:
 
         terms = maps.terms(comparison.handling.components)
         writer = maps.MapWriter(
-            run=self._context.run, scratch=self._context.scratch, key=row.key, chunk=chunk, terms=terms
+            run=self._context.run,
+            scratch=self._context.scratch,
+            key=row.key,
+            chunk=chunk,
+            terms=terms,
+            write=self.products.write_behind,
         )
         values, parts = np.empty((len(terms), *chunk), np.float32), []
         for core in area.split(chunk):
             parts.append(measure_block(comparison, images, core, measures, Canvas(values, core, coarse=True)))
-            with self._writing():
-                writer.write_chunk(core, values)
+            writer.write_chunk(core, values)
         if area.top == area.left == 0:
             labels = plan.item.pair.identity._asdict() | {"protocol": comparison.protocol.label}
-            with self._writing():
-                writer.write_metadata(bounds.shape, labels)
+            writer.write_metadata(bounds.shape, labels)
         return merge(parts)
 
-    def _writing(self) -> "_Writing":
-        self.has_written = True
-        return _Writing(self._context)
 
-
-class _Writing:
-    """Surrounds a write to the run. A failure here is no fault of the pair, so it stops the command."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def __enter__(self) -> None:
-        if not _is_open(self._context.scratch, int(time.monotonic())):
-            raise Interrupted(
-                f"a worker cannot see the run at {self._context.run}; put it on storage that all workers "
-                "share at the same path, or use --maps none"
-            )
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, StorageError):
-            raise Interrupted(str(error)) from None
-
-
-@lru_cache(maxsize=4)
-def _is_open(scratch: str, second: int) -> bool:
-    """Whether this command still owns the run, asked once a second."""
-    try:
-        return files.find(files.join(scratch, "open")) is not None
-    except StorageError as error:
-        raise Interrupted(f"a worker {error}") from None
+def _files_of(pair: Pair) -> Group:
+    return worth_reading_ahead((pair.reference, pair.reconstruction, pair.mask))

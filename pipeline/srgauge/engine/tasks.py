@@ -1,6 +1,7 @@
 """The two kinds of task, as plain functions. Workers read their own inputs and write their own maps."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
 from srgauge.core.errors import Interrupted, PairError, StorageError, redact
@@ -18,7 +19,7 @@ _FLUSH_EVERY = 0.5
 
 def score_batch(context: Context, items: Sequence[Item], may_split: bool = True) -> Iterator[Outcome]:
     """Score each item, or hand back its plan if its tiles can be shared among workers."""
-    scorer = Scorer(context)
+    scorer = Scorer(context, coming=[item.pair for item in items])
 
     def score(item: Item) -> list[Result] | Plan:
         readers = scorer.open(item.pair)
@@ -52,19 +53,21 @@ Score = Callable[[Item], list[Result] | Plan | TileTotals]
 
 
 def _outcomes(context: Context, scorer: Scorer, items: Sequence[Item], score: Score) -> Iterator[Outcome]:
-    """Maps must be on disk before their rows are recorded. The driver flushes its machine, and others their own."""
+    """Maps must be stored before their rows are recorded. The driver flushes its machine, and others their own."""
     flushes = context.machine not in (None, this_machine()) and files.is_local(context.run)
-    waiting: list[Outcome] = []
+    products = scorer.products
+    waiting: deque[tuple[Outcome, int]] = deque()  # each with the count of writes that it needs
     due = time.monotonic() + _FLUSH_EVERY
     for item in items:
-        waiting.append(_guarded(item, score))
-        if flushes and scorer.has_written:
-            if item is not items[-1] and time.monotonic() < due:
+        waiting.append((_guarded(item, score), products.begun))
+        is_last = item is items[-1]
+        if flushes and products.begun:
+            if not is_last and time.monotonic() < due:
                 continue
             _flush(context.run)
             due = time.monotonic() + _FLUSH_EVERY
-        yield from waiting
-        waiting.clear()
+        while waiting and products.has_written(waiting[0][1], wait=is_last):
+            yield waiting.popleft()[0]
 
 
 def _flush(run: str) -> None:

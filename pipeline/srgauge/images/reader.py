@@ -1,6 +1,6 @@
 """Open an image file by its contents, and read it by region."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from srgauge.core.layout import Array, InMemory, Layout
 from srgauge.core.logs import quieten_decoders
 from srgauge.images.formats import catalogue
 from srgauge.images.formats.image import Blob, Directions, Image, require_holdable, unsupported
+from srgauge.storage import background, files
 from srgauge.storage.files import File
 
 
@@ -38,13 +39,22 @@ class Reader:
     """One open image. It keeps the last region that it fetched, so nothing is decoded twice."""
 
     def __init__(
-        self, file: File, channel_axis: int | None = None, *, upright: bool = False, grey: bool = False
+        self,
+        file: File,
+        channel_axis: int | None = None,
+        *,
+        upright: bool = False,
+        grey: bool = False,
+        data: bytes | None = None,
     ) -> None:
-        """``upright`` applies the EXIF orientation. ``grey`` says that all channels hold the same grey image."""
+        """``upright`` applies the EXIF orientation. ``grey`` says that all channels hold the same grey image.
+
+        ``data`` is the whole file, if that has been fetched.
+        """
         quieten_decoders()
         self.file = file
         try:
-            blob = None if file.is_folder else Blob(file)
+            blob = None if file.is_folder else Blob(file, data)
             image = catalogue.open_file(blob, channel_axis) if blob else catalogue.open_folder(file.url, channel_axis)
             if upright and image.orientation != 1:
                 image = _upright(image)
@@ -147,6 +157,20 @@ class Reader:
             return PairError(f"{self.file.url} does not fit in memory; use fewer --workers, or convert it to tiles")
         # Decoders raise all manner of exceptions on damaged input.
         return PairError(f"{self.file.url} is damaged or cut short ({error}); copy or save it again")
+
+
+def read_together(readers: Sequence[Reader], region: Region) -> None:
+    """Have each reader hold its part of a region. Those that must wait for a store do so at the same time."""
+
+    def read(reader: Reader) -> None:
+        if not (part := region.clip(reader.layout.bounds)).empty:
+            reader.read(part)
+
+    if sum([reader.header.piecewise and not files.is_local(reader.file.url) for reader in readers]) > 1:
+        list(background.each(read, readers))
+    else:
+        for reader in readers:
+            read(reader)
 
 
 def _upright(image: Image) -> Image:

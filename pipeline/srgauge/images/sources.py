@@ -3,11 +3,13 @@
 import contextlib
 import json
 import typing
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 import xxhash
 
 from srgauge.core.errors import StorageError
+from srgauge.images.fetching import is_fetched_whole
 from srgauge.storage import files
 from srgauge.storage.files import File
 
@@ -103,6 +105,17 @@ class ImageFile(File):
 
     def again(self) -> "ImageFile | None":
         return self.at(self.url)
+
+
+def worth_reading_ahead(sources: Iterable[ImageSource | None]) -> tuple[File, ...]:
+    """Those that are remote files, each fetched in one request."""
+    return tuple(
+        [
+            one
+            for one in sources
+            if one and not files.is_local(one.url) and isinstance(one, File) and is_fetched_whole(one)
+        ]
+    )
 
 
 def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | None:

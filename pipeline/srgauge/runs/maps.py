@@ -6,7 +6,8 @@ zarr reads them back. Maps lie in up to 4096 groups, named after the start of th
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import imagecodecs
@@ -90,6 +91,7 @@ class MapWriter(NamedTuple):
     key: str
     chunk: tuple[int, int]
     terms: tuple[str, ...]
+    write: Callable[[str, bytes | memoryview], None]
 
     def write_chunk(self, core: Region, values: Array) -> None:
         """``values`` is float32 ``(term, y, x)`` in the shape of a whole chunk, even at the image's edge."""
@@ -121,10 +123,24 @@ class MapWriter(NamedTuple):
         listed = {"kind": "inline", "must_understand": False, "metadata": dict.fromkeys(self.terms, array)}
         group = {**_GROUP, "attributes": attributes, "consolidated_metadata": listed}
         self._write("zarr.json", json.dumps(group).encode())
-        shard = files.join(files.parent(files.join(self.run, map_folder(self.key))), "zarr.json")
-        found = files.find(shard)
-        if found is None or not found.size:  # a power cut may have left it empty
-            files.write(shard, json.dumps(_GROUP).encode(), scratch=self.scratch)
+        self._write_shard()
+
+    def _write_shard(self) -> None:
+        url = files.join(files.parent(files.join(self.run, map_folder(self.key))), "zarr.json")
+        if files.is_local(url):
+            found = files.find(url)
+            is_there = bool(found and found.size)  # a power cut may have left it empty
+        else:  # asking a store costs as much as writing
+            is_there = url in _shards_written(self.scratch)
+            _shards_written(self.scratch).add(url)
+        if not is_there:
+            self.write(url, json.dumps(_GROUP).encode())
 
     def _write(self, name: str, data: bytes | bytearray) -> None:
-        files.write(files.join(self.run, f"{map_folder(self.key)}/{name}"), memoryview(data), scratch=self.scratch)
+        self.write(files.join(self.run, f"{map_folder(self.key)}/{name}"), memoryview(data))
+
+
+@lru_cache(maxsize=4)
+def _shards_written(scratch: str) -> set[str]:
+    """What this process has written for one command."""
+    return set()

@@ -9,6 +9,7 @@ import xxhash
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
+from srgauge.images.fetching import is_fetched_whole
 from srgauge.storage import files
 from srgauge.storage.files import File
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 MAX_WHOLE_PIXELS = 500_000_000
 MAX_WHOLE_BYTES = 2 << 30
-_READ_AT_ONCE = 8 << 20
 _HEAD = 1 << 16
 
 
@@ -89,10 +89,11 @@ class Image(NamedTuple):
 class Blob:
     """The bytes of one file. A small file is fetched once, and a large one by range."""
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, data: bytes | None = None) -> None:
+        """``data`` is the whole file, if that has been fetched."""
         self.url = file.url
-        self.piecewise = file.size > _READ_AT_ONCE
-        self._all = None if self.piecewise else files.read(file.url)
+        self.piecewise = not is_fetched_whole(file)
+        self._all = files.read(file.url) if data is None and not self.piecewise else data
         self.size = file.size if self._all is None else len(self._all)
         self.head = files.read_ranges(file.url, [(0, _HEAD)])[0] if self._all is None else self._all
 
