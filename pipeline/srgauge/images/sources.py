@@ -109,13 +109,8 @@ class ImageFile(File):
 
 def worth_reading_ahead(sources: Iterable[ImageSource | None]) -> tuple[File, ...]:
     """Those that are remote files, each fetched in one request."""
-    return tuple(
-        [
-            one
-            for one in sources
-            if one and not files.is_local(one.url) and isinstance(one, File) and is_fetched_whole(one)
-        ]
-    )
+    remote: list[object] = [source for source in sources if source and not files.is_local(source.url)]
+    return tuple([file for file in remote if isinstance(file, File) and is_fetched_whole(file)]) if remote else ()
 
 
 def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | None:
