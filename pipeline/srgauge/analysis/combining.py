@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from srgauge.core.metric import Description
 from srgauge.runs.columns import SERIES, distinct, partition, present, with_column
 from srgauge.runs.schema import COLUMNS, conform
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
 
 _USED = (
     *SERIES,
@@ -21,7 +21,7 @@ _USED = (
 def combine(runs: Sequence[StoredRun], metrics: Sequence[Description]) -> pa.Table:
     """Run names tell apart unlabelled datasets that differ, and methods that occur twice."""
     schema = pa.schema({name: COLUMNS[name] for name in _USED} | {metric.name: pa.float64() for metric in metrics})
-    parts = [conform(run.scores.select([*_USED, *(metric.name for metric in run.metrics)]), schema) for run in runs]
+    parts = [conform(table_of(run).read([*_USED, *(metric.name for metric in run.metrics)]), schema) for run in runs]
     if len(parts) == 1:
         return parts[0]
     names = [run.name for run in runs]

@@ -13,10 +13,10 @@ from srgauge.core.identity import examples
 from srgauge.core.options import PathLike
 from srgauge.core.run_folder import SCORES
 from srgauge.render.verdict import format_verdict
-from srgauge.runs.stored import StoredRun, name_of
+from srgauge.runs.stored import StoredRun, name_of, table_of
 from srgauge.runs.text import storable
 from srgauge.storage import files
-from srgauge.storage.parquet import to_parquet
+from srgauge.storage.parquet import write_parquet
 
 
 class Verdict(Assessment):
@@ -114,11 +114,12 @@ def accept(run: PathLike | Run, baseline: PathLike) -> None:
         <srgauge.Run baseline: 48 rows>
     """
     source, target = open_run(run), files.absolute(baseline)
+    table = table_of(source)
     if not source.complete:
         if not source.finished:
             reason = "its latest update did not finish"
-        elif len(source.failures):
-            reason = f"{len(source.failures):,} rows have no score"
+        elif table.without_score:
+            reason = f"{table.without_score:,} rows have no score"
         else:
             reason = f"nothing is scored in {examples(list(source.unscored.folders))}"
         raise Interrupted(f"{source.name} is incomplete ({reason}), so it cannot be a baseline; score it again")
@@ -130,4 +131,4 @@ def accept(run: PathLike | Run, baseline: PathLike) -> None:
         raise RequestError(f"{target} is not a file; give the baseline a name such as baseline.parquet")
     if files.find(target):
         StoredRun.open(target)
-    files.write(target, to_parquet(source.scores), durable=True)
+    write_parquet(target, table.schema, table)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Unpack
 from srgauge.analysis.conventions import USUAL_SCALES, Search, candidates, search
 from srgauge.api.documenting import document_options
 from srgauge.api.requests import make_cluster, make_request, make_selection
+from srgauge.api.runs import carry_out
 from srgauge.core.errors import RequestError
 from srgauge.core.options import ExplainOptions, PathLike, ScoreOptions, checked
 from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.update import update
 from srgauge.render.conventions import format_search
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def explain(
             [replace(selection, scale=None)], folder, settings, make_cluster(given, client, processes)
         )
         every = replace(request.settings, protocols=tuple(candidate.protocol for candidate in tried))
-        table = update(replace(request, selections=(selection,), settings=every))
+        table = carry_out(replace(request, selections=(selection,), settings=every)).scores
     found = search(table, tried, quoted, align=given["align"], scale_given=given["scale"] is not None)
     return Explanation(**vars(found))
 

@@ -12,7 +12,7 @@ from srgauge.render.frame import SIGNATURE
 from srgauge.runs.columns import distinct
 from srgauge.runs.folder import is_run, read_record
 from srgauge.runs.schema import SIDES
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
 from srgauge.runs.text import location_of, storable
 from srgauge.storage import files
 
@@ -92,13 +92,12 @@ def _is_in_zarr(url: str) -> bool:
     return any(files.find(files.join(folder, mark)) for folder, _ in _ancestors(url)[:7] for mark in _ZARR_MARKS)
 
 
-def _possible_inputs(run: StoredRun, output: str, *, thorough: bool) -> list[str]:
+def _possible_inputs(run: StoredRun, output: str, *, thorough: bool) -> Iterator[str]:
     """A link can give an input any name, but looking at every file is worth it only for an image or a hard link."""
     record = read_record(run.folder) if run.folder else None
-    inputs = [one["manifest"] for one in record["inputs"] if one["manifest"]] if record else []
-    for side in SIDES:
-        rows = run.scores.select([side])
-        if not thorough:
-            rows = rows.filter(pc.ends_with(rows[side], storable(files.basename(output))))
-        inputs += map(location_of, distinct(rows, side))
-    return inputs
+    if record:
+        yield from (one["manifest"] for one in record["inputs"] if one["manifest"])
+    ending = "" if thorough else storable(files.basename(output))
+    for piece in table_of(run).select(SIDES):
+        for side in SIDES:
+            yield from map(location_of, distinct(piece.select([side]).filter(pc.ends_with(piece[side], ending)), side))

@@ -53,9 +53,8 @@ class Run(StoredRun):
     """The stored results of a command, as they were when it was opened.
 
     Attributes:
-        scores: A ``pyarrow.Table`` with one row for each pair and protocol.
         metrics: The ``Description`` of each of its metrics.
-        url: Where that table is.
+        url: Where its table is.
         folder: Where the run is, or None for a table on its own, such as a baseline, which has no maps.
         finished: False while an update is in progress, or if the latest one stopped early. ``scores`` is
             then the table from before it, and ``cause`` the error that stopped it, if that is known.
@@ -97,7 +96,8 @@ def open_run(path: PathLike | Run) -> Run:
 def carry_out(request: "Request") -> Run:
     from srgauge.engine.update import update
 
-    return Run(files.join(request.run, SCORES), update(request), folder=request.run)
+    update(request)
+    return Run(files.join(request.run, SCORES), folder=request.run)
 
 
 def evaluate(

@@ -27,11 +27,19 @@ def _given(group: type[Group], arguments: Namespace) -> Group:
 
 def _status(run: "Run") -> int:
     """Say which pairs have no score."""
-    failures = run.failures
-    for message in failures["error"].unique()[:_ERRORS_SHOWN].to_pylist():
-        log.error("%s", message)
-    if len(failures):
-        counts = f"{len(failures):,} of {len(run.scores):,}"
+    from srgauge.runs.columns import distinct
+    from srgauge.runs.stored import table_of
+
+    table = table_of(run)
+    if table.without_score:
+        messages: list[str] = []
+        for piece in table.select(["error"]):
+            messages = list(dict.fromkeys([*messages, *distinct(piece, "error")]))[:_ERRORS_SHOWN]
+            if len(messages) == _ERRORS_SHOWN:
+                break
+        for message in messages:
+            log.error("%s", message)
+        counts = f"{table.without_score:,} of {len(table):,}"
         log.warning("%s rows have no score; the error column of %s says why", counts, redact_url(run.url))
     return 0 if run.complete else Interrupted.exit_code
 

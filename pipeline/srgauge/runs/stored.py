@@ -1,22 +1,20 @@
 """A run as it is stored: its table, what the table says of itself, and its maps."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 
 from srgauge.core.errors import Interrupted, RequestError
-from srgauge.core.identity import examples
 from srgauge.core.options import COMPONENTS, PathLike
 from srgauge.core.run_folder import RECORD, SCORES
-from srgauge.runs.columns import Row, equals, row_at
+from srgauge.runs.columns import Row, equals
 from srgauge.runs.folder import is_unfinished, why_unfinished
-from srgauge.runs.metadata import Metadata
-from srgauge.runs.schema import IDENTITY
+from srgauge.runs.lookup import only_row
+from srgauge.runs.scores import ScoreTable
 from srgauge.runs.settings import Settings
 from srgauge.runs.text import storable
-from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
-from srgauge.storage.parquet import read_parquet
 
 if TYPE_CHECKING:
     from srgauge.images.formats.zarrs import ZarrArray
@@ -25,12 +23,10 @@ if TYPE_CHECKING:
 class StoredRun:
     """The data behind ``srgauge.Run``, which describes its attributes. Opening one runs no code that it names."""
 
-    def __init__(
-        self, url: str, scores: pa.Table, *, folder: str | None, finished: bool = True, cause: str | None = None
-    ) -> None:
-        metadata = Metadata.of(scores, url)
+    def __init__(self, url: str, *, folder: str | None, finished: bool = True, cause: str | None = None) -> None:
         self.url, self.folder, self.finished, self.cause = url, folder, finished, cause
-        self.scores: pa.Table = scores.combine_chunks()  # or each take of a few rows would copy them all
+        self._table = ScoreTable(url)
+        metadata = self._table.metadata
         self._settings, self.metrics = metadata.settings, metadata.metrics
         self.time, self.unscored = metadata.finished, metadata.unscored
 
@@ -61,11 +57,20 @@ class StoredRun:
                 )
             raise RequestError(f"{folder} holds no {SCORES}; give the folder of a run")
         has_record = in_run and files.find(files.join(folder, RECORD)) is not None
-        table = upgrade_scores(read_parquet(url), url)
-        return cls(url, table, folder=folder if has_record else None, finished=finished, cause=cause)
+        return cls(url, folder=folder if has_record else None, finished=finished, cause=cause)
 
     def __repr__(self) -> str:
-        return f"<srgauge.Run {self.name}: {len(self.scores):,} rows>"
+        return f"<srgauge.Run {self.name}: {len(self._table):,} rows>"
+
+    @cached_property
+    def scores(self) -> pa.Table:
+        """A ``pyarrow.Table`` with one row for each pair and protocol. It is read, whole, on first use.
+
+        Example:
+            >>> srgauge.open_run("demo-run").scores.num_rows
+            48
+        """
+        return table_of(self).whole()
 
     @property
     def name(self) -> str:
@@ -75,12 +80,14 @@ class StoredRun:
     @property
     def failures(self) -> pa.Table:
         """The rows of missing and failed pairs."""
-        return self.scores.filter(~equals(self.scores, "status", "ok"))
+        table = table_of(self)
+        found = [piece.filter(~equals(piece, "status", "ok")) for piece in table] if table.without_score else []
+        return pa.concat_tables([table.schema.empty_table(), *found]).combine_chunks()
 
     @property
     def complete(self) -> bool:
         """Whether the latest update finished, scored every pair, and left no folder of reconstructions unscored."""
-        return self.finished and not self.unscored.folders and bool(equals(self.scores, "status", "ok").all())
+        return self.finished and not self.unscored.folders and not table_of(self).without_score
 
     def row(self, name: str, **labels: str | int | None) -> Row:
         """The one row with this name, as a dict.
@@ -93,21 +100,7 @@ class StoredRun:
             >>> srgauge.open_run("demo-run").row("city", method="lanczos", scale=2)["status"]
             'ok'
         """
-        rows = self.scores
-        for column, value in {"name": name, **labels}.items():
-            if column not in IDENTITY:
-                raise RequestError(f"rows are chosen by {', '.join(IDENTITY)}, not by {column!r}")
-            if value is not None:
-                present = rows[column].unique().to_pylist()
-                if value not in present:
-                    offer = examples([str(one) for one in present], 8)
-                    raise RequestError(f"{self.name} has no row with the {column} {value!r}; it has {offer}")
-                rows = rows.filter(equals(rows, column, value))
-        if len(rows) > 1:
-            seen = {column: list(map(str, rows[column].unique().to_pylist())) for column in IDENTITY}
-            choices = [f"--{column} ({examples(values, 8)})" for column, values in seen.items() if values[1:]]
-            raise RequestError(f"{len(rows)} rows are named {name!r}; choose one with {' and '.join(choices)}")
-        return row_at(rows, 0)
+        return only_row(table_of(self), name, labels, run=self.name)
 
     def map(self, name: str, *, component: str = "ssim", **labels: str | int | None) -> "ZarrArray":
         """A row's stored map, as a read-only float32 ``zarr.Array`` of shape ``(y, x)``.
@@ -126,6 +119,10 @@ class StoredRun:
             options = "--maps all" if component == "ssim" else "--maps all --components"
             raise RequestError(f"{self.name} stores no {component} map for {name!r}; score it with {options}")
         return stored
+
+
+def table_of(run: StoredRun) -> ScoreTable:
+    return run._table
 
 
 def settings_of(run: StoredRun) -> Settings:

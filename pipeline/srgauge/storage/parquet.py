@@ -14,6 +14,7 @@ from srgauge.storage import files, spool
 
 _ROW_GROUP = 1 << 16  # small enough that a reader can stream a table one group at a time
 _IN_MEMORY = 16 << 20
+_READ_AHEAD = 1 << 20  # of each column; without a limit a whole row group is read, and others write vast ones
 
 
 def to_parquet(table: pa.Table) -> memoryview:
@@ -42,8 +43,20 @@ class ParquetFile:
             with file:
                 file.seek(0)
                 source = pa.BufferReader(file.read())
+        self._open(source)
+
+    def __getstate__(self) -> tuple[str, bytes]:
+        """An open file cannot go to another process, but its bytes can."""
+        return self.url, self._source.read_at(self._source.size(), 0)
+
+    def __setstate__(self, state: tuple[str, bytes]) -> None:
+        self.url, data = state
+        self._open(pa.BufferReader(data))
+
+    def _open(self, source: pa.NativeFile) -> None:
+        self._source = source
         with self._reading():
-            self._file = pq.ParquetFile(source, pre_buffer=False)
+            self._file = pq.ParquetFile(source, pre_buffer=False, buffer_size=_READ_AHEAD)
             self.schema = self._file.schema_arrow
 
     def __len__(self) -> int:
@@ -56,11 +69,24 @@ class ParquetFile:
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Likewise, in order, at most ``spool.ROWS`` at a time."""
+        for group in range(self._file.num_row_groups):
+            yield from self._tables_of(group, columns)
+
+    def row(self, number: int) -> pa.Table:
+        """One row, for which only its row group is read."""
+        group = 0
+        while number >= (rows := self._file.metadata.row_group(group).num_rows):
+            group, number = group + 1, number - rows
+        tables = self._tables_of(group, None)
+        while number >= len(table := next(tables)):
+            number -= len(table)
+        return table.slice(number, 1)
+
+    def _tables_of(self, group: int, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        names = None if columns is None else list(columns)
         with self._reading():
-            for group in range(self._file.num_row_groups):
-                names = None if columns is None else list(columns)
-                for batch in self._file.iter_batches(spool.ROWS, [group], names, use_threads=False):
-                    yield pa.Table.from_batches([batch]).replace_schema_metadata(self.schema.metadata)
+            for batch in self._file.iter_batches(spool.ROWS, [group], names, use_threads=False):
+                yield pa.Table.from_batches([batch]).replace_schema_metadata(self.schema.metadata)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
