@@ -30,6 +30,7 @@ class ScoreTable:
         """Every column, a manifest's own too, in pieces."""
         return (upgrade_scores(piece, self._url) for piece in self._file.tables())
 
+    @cached_property
     def whole(self) -> pa.Table:
         return upgrade_scores(self._file.read(), self._url).combine_chunks()  # or each take would copy every row
 

@@ -1,6 +1,5 @@
 """A run as it is stored: its table, what the table says of itself, and its maps."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
@@ -62,7 +61,7 @@ class StoredRun:
     def __repr__(self) -> str:
         return f"<srgauge.Run {self.name}: {len(self._table):,} rows>"
 
-    @cached_property
+    @property
     def scores(self) -> pa.Table:
         """A ``pyarrow.Table`` with one row for each pair and protocol. It is read, whole, on first use.
 
@@ -70,7 +69,7 @@ class StoredRun:
             >>> srgauge.open_run("demo-run").scores.num_rows
             48
         """
-        return table_of(self).whole()
+        return table_of(self).whole
 
     @property
     def name(self) -> str:
