@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from srgauge.analysis.averages import finite_mean
+from srgauge.analysis.matching import score_columns
 from srgauge.runs.columns import codes, equals, flag_masks, numbers, partition, present
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
 
 
 class Standing(NamedTuple):
@@ -30,7 +31,11 @@ class Standing(NamedTuple):
 
 def standings(run: StoredRun) -> Iterator[list[Standing]]:
     """The codecs at each protocol, dataset and budget. There are none for a run that has no budgets."""
-    table = run.scores.filter(present(run.scores, "budget"))
+    scores = table_of(run)
+    if not any(present(piece, "budget").any() for piece in scores.select(["budget"])):
+        return
+    table = scores.read([*score_columns(run, with_channels=False), "budget", "flags", "reconstruction_bpp"])
+    table = table.filter(present(table, "budget"))
     near = equals(table, "status", "ok") & ~flag_masks(table).get("off_budget", np.False_)
     images, bpp = codes(table, ("scale", "group", "name")), numbers(table, "reconstruction_bpp")
     values = {metric.name: numbers(table, metric.name) for metric in run.metrics}

@@ -1,41 +1,82 @@
-"""Several runs as one table, for a summary."""
+"""The rows of several runs as if they were of one, for a summary."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from srgauge.analysis.keyed import KeyedSums, hashes
+from srgauge.analysis.tallies import Owners
 from srgauge.core.metric import Description
-from srgauge.runs.columns import SERIES, distinct, partition, present, with_column
-from srgauge.runs.schema import COLUMNS, conform
-from srgauge.runs.stored import StoredRun, table_of
+from srgauge.runs.columns import SERIES, Row, present, with_column
+from srgauge.runs.progress import Results
+from srgauge.runs.schema import conform, table_schema
 
-_USED = (
+USED = (
     *SERIES,
     *("group", "name", "budget", "status", "pixels", "flags", "reference_hash"),
     *("reference_codec", "reconstruction_codec", "reconstruction_subsampling"),
 )
 
 
-def combine(runs: Sequence[StoredRun], metrics: Sequence[Description]) -> pa.Table:
+def combine(runs: Sequence[Results], metrics: Sequence[Description]) -> Iterator[pa.Table]:
     """Run names tell apart unlabelled datasets that differ, and methods that occur twice."""
-    schema = pa.schema({name: COLUMNS[name] for name in _USED} | {metric.name: pa.float64() for metric in metrics})
-    parts = [conform(table_of(run).read([*_USED, *(metric.name for metric in run.metrics)]), schema) for run in runs]
-    if len(parts) == 1:
-        return parts[0]
-    names = [run.name for run in runs]
+    schema = pa.schema(map(table_schema(metrics).field, [*USED, *(metric.name for metric in metrics)]))
+    names = [one.run.name for one in runs]
     names = [f"{name} {index + 1}" if names.count(name) > 1 else name for index, name in enumerate(names)]
-    hashes = [set(distinct(part.filter(~present(part, "dataset")), "reference_hash")) for part in parts]
-    homes = [next((name for name, other in zip(names, hashes, strict=True) if own & other), None) for own in hashes]
-    if len(set(filter(None, homes))) > 1:
-        for index, (part, home, name) in enumerate(zip(parts, homes, names, strict=True)):
-            datasets = [dataset or home or name for dataset in part["dataset"].to_pylist()]
-            parts[index] = with_column(part, "dataset", pa.array(datasets, pa.string()))
-    series = [[tuple(labels.values()) for labels, _ in partition(part, SERIES)] for part in parts]
+    homes = _homes(runs, names) if len(runs) > 1 else [None]
+    repeated = _repeated_methods(runs, homes) if len(runs) > 1 else [set()]
+    for one, name, home, twice in zip(runs, names, homes, repeated, strict=True):
+        for piece in one.rows.select([*USED, *(metric.name for metric in one.metrics)]):
+            table = conform(piece, schema)
+            if home:
+                table = _relabelled(table, "dataset", {None: home})
+            if twice:
+                table = _relabelled(table, "method", {method: f"{method} ({name})" for method in twice})
+            yield table
+
+
+def _relabelled(table: pa.Table, column: str, new: Mapping[str | None, str]) -> pa.Table:
+    encoded = table[column].combine_chunks().dictionary_encode(null_encoding="encode")
+    labels = pa.array([new.get(label, label) for label in encoded.dictionary.to_pylist()], pa.string())
+    return with_column(table, column, labels.take(encoded.indices))
+
+
+def _homes(runs: Sequence[Results], names: Sequence[str]) -> list[str | None]:
+    """The dataset of each run's unlabelled rows: the name of the first run with which they share a reference.
+
+    They stay unlabelled if that would be the same for all.
+    """
+    references = KeyedSums(len(runs))
+    for index, one in enumerate(runs):
+        for piece in one.rows.select(["dataset", "reference_hash"]):
+            keys = hashes(
+                piece.filter(~present(piece, "dataset") & present(piece, "reference_hash")), ["reference_hash"]
+            )
+            marks = [np.full(len(keys), other == index) for other in range(len(runs))]
+            references.add(np.zeros(len(keys), np.int64), keys, marks)
+    shared = np.zeros((len(runs), len(runs)))
+    for sums in references:
+        counts = np.array(sums.values)
+        shared += counts @ counts.T
+    homes = [names[int(np.argmax(own > 0))] if own.any() else None for own in shared]
+    are_several = len(set(filter(None, homes))) > 1
+    return [(home or name) if are_several else None for home, name in zip(homes, names, strict=True)]
+
+
+def _repeated_methods(runs: Sequence[Results], homes: Sequence[str | None]) -> list[set[str]]:
+    """For each run, the methods of which another run has the same series."""
+    series = [
+        {(labels["protocol"], labels["dataset"] or home, labels["scale"], labels["method"]) for labels in _series(one)}
+        for one, home in zip(runs, homes, strict=True)
+    ]
     counts = Counter(one for own in series for one in own)
-    for index, (part, own) in enumerate(zip(parts, series, strict=True)):
-        twice, methods = {one[-1] for one in own if counts[one] > 1}, distinct(part, "method")
-        renamed = pa.array([f"{method} ({names[index]})" if method in twice else method for method in methods])
-        parts[index] = with_column(part, "method", renamed.take(pc.index_in(part["method"], pa.array(methods))))
-    return pa.concat_tables(parts).combine_chunks()
+    return [{one[-1] for one in own if counts[one] > 1} for own in series]
+
+
+def _series(results: Results) -> list[Row]:
+    series = Owners(SERIES)
+    for piece in results.rows.select(SERIES):
+        series.of(piece)
+    return series.labels

@@ -1,5 +1,6 @@
 """Line a run's rows up with a baseline's, by identity and never by location."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,25 +11,54 @@ from srgauge.analysis.limits import Allowance
 from srgauge.core.layout import Array
 from srgauge.core.metric import Description
 from srgauge.runs.columns import equals, find_rows, numbers, present
+from srgauge.runs.merging import in_step
 from srgauge.runs.schema import IDENTITY
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
+
+
+def matching_keys(run: StoredRun, baseline: StoredRun) -> list[str]:
+    """The columns by which rows match. If each side has just one method, those two match whatever their labels."""
+    lone = not any(table_of(side).has_several("method") for side in (run, baseline))
+    return [name for name in IDENTITY if not (lone and name == "method")]
+
+
+def score_columns(run: StoredRun, *, with_channels: bool) -> list[str]:
+    """What identifies a row, and its scores."""
+    channels = [f"{metric.name}_channels" for metric in run.metrics if metric.has_channels and with_channels]
+    return [*IDENTITY, "status", *(metric.name for metric in run.metrics), *channels]
+
+
+def matchings(
+    run: StoredRun, baseline: StoredRun, *, now: Sequence[str], before: Sequence[str]
+) -> "Iterator[Matching]":
+    """All rows of both sides, a range of identities at a time. ``now`` and ``before`` are the columns to read."""
+    sides = [table_of(run).side(now), table_of(baseline).side(before)]
+    for ours, theirs in in_step(sides, matching_keys(run, baseline)):
+        yield Matching(run, baseline, now=ours, before=theirs)
 
 
 class Matching:
-    """``partner`` gives, for each row of the run, the number of its baseline row or -1.
+    """Some rows of a run, ``now``, and those of its baseline that have the same range of identities, ``before``.
 
-    Methods match by label. If each side has just one method, those two match. ``metrics`` are those that both
-    sides have in the same version.
+    ``partner`` gives, for each row of ``now``, the number of its row in ``before`` or -1. ``metrics`` are those
+    that both sides have in the same version.
     """
 
-    def __init__(self, run: StoredRun, baseline: StoredRun) -> None:
-        self.now, self.before = run.scores, baseline.scores
+    def __init__(self, run: StoredRun, baseline: StoredRun, *, now: pa.Table, before: pa.Table) -> None:
+        self.now, self.before = now, before
         versions = {(metric.name, metric.version) for metric in baseline.metrics}
         self.metrics = [metric for metric in run.metrics if (metric.name, metric.version) in versions]
-        lone = all(len(table["method"].unique()) == 1 for table in (self.now, self.before))
-        self.partner = find_rows(self.now, self.before, [name for name in IDENTITY if not (lone and name == "method")])
-        self.had_score: Array = (self.partner >= 0) & equals(self.before, "status", "ok")[self.partner]
-        self.shared: Array = self.had_score & equals(self.now, "status", "ok")
+        self.partner = find_rows(now, before, matching_keys(run, baseline))
+        self.had_score = equals(self.partners("status"), "status", "ok")
+        self.shared: Array = self.had_score & equals(now, "status", "ok")
+        self._earlier = {
+            metric.name: np.where(self.shared, numbers(self.partners(metric.name), metric.name), np.nan)
+            for metric in self.metrics
+        }
+
+    def partners(self, column: str) -> pa.Table:
+        """A column of the baseline for each row of the run. It is null for a row that has no partner."""
+        return self.before.select([column]).take(pa.array(self.partner, pa.int64(), mask=self.partner < 0))
 
     @cached_property
     def absent(self) -> Array:
@@ -39,8 +69,7 @@ class Matching:
 
     def earlier(self, metric: Description) -> Array:
         """The baseline's value for each row of the run, and NaN where there is none to compare."""
-        comparable = self.shared & (metric in self.metrics)
-        return np.where(comparable, numbers(self.before, metric.name)[self.partner], np.nan)
+        return self._earlier[metric.name] if metric in self.metrics else np.full(len(self.now), np.nan)
 
     def change(self, metric: Description) -> Array:
         """Now less then. Infinite where a pair became, or stopped being, identical."""
@@ -63,7 +92,7 @@ class Matching:
 
     def differs(self, column: str) -> Array:
         """Which shared rows have another value in ``column`` than they had."""
-        before = self.before.select([column]).take(np.maximum(self.partner, 0))
+        before = self.partners(column)
         unequal = np.asarray(pc.not_equal(self.now[column], before[column]).fill_null(False))
         changed: Array = self.shared & (unequal | (present(self.now, column) != present(before, column)))
         return changed

@@ -7,7 +7,7 @@ from srgauge.analysis.gate import assess
 from srgauge.analysis.limits import criteria
 from srgauge.analysis.verdict import INCOMPLETE, Assessment, Finding
 from srgauge.api.outputs import refuse_part_of_a_run
-from srgauge.api.runs import Run, open_run
+from srgauge.api.runs import Run, open_published
 from srgauge.core.errors import Interrupted, RequestError, redact
 from srgauge.core.identity import examples
 from srgauge.core.options import PathLike
@@ -93,9 +93,9 @@ def check(
 
 
 def check_with(run: PathLike | Run, baseline: PathLike | Run | None, options: Mapping[str, object]) -> Verdict:
-    before = None if baseline is None else open_run(baseline)
+    before = None if baseline is None else open_published(baseline)
     try:
-        now = open_run(run)
+        now = open_published(run)
     except Interrupted as error:
         return failure(files.absolute(str(run)), before.url if before else None, str(error))
     return Verdict(**vars(assess(now, before, criteria(options, now.metrics, before.metrics if before else None))))
@@ -113,7 +113,7 @@ def accept(run: PathLike | Run, baseline: PathLike) -> None:
         >>> srgauge.open_run("baseline.parquet")
         <srgauge.Run baseline: 48 rows>
     """
-    source, target = open_run(run), files.absolute(baseline)
+    source, target = open_published(run), files.absolute(baseline)
     table = table_of(source)
     if not source.complete:
         if not source.finished:

@@ -12,7 +12,7 @@ from srgauge.api.checks import Verdict, check_with, failure
 from srgauge.api.documenting import document_options
 from srgauge.api.job_files import Job, JobFile
 from srgauge.api.reports import require_page_name, write_page
-from srgauge.api.runs import Run, carry_out, open_run
+from srgauge.api.runs import Run, carry_out, open_published
 from srgauge.api.verdict_files import VerdictFiles, cause_of
 from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
 from srgauge.core.options import JobOptions, PathLike, checked
@@ -93,7 +93,7 @@ def run_job(
                 failed = verdicts.record_failure(error)
                 return JobResult(None, None if job.gate is None else failed, None, failed.exit_code)
             run = before
-        baseline = open_run(verdicts.baseline) if verdicts.baseline and files.find(verdicts.baseline) else None
+        baseline = open_published(verdicts.baseline) if verdicts.baseline and files.find(verdicts.baseline) else None
         runs = [run, baseline] if baseline else [run]
         verdict = None if job.gate is None else _check(job.gate, run, baseline, verdicts.baseline)
         if verdict is not None:
@@ -134,7 +134,7 @@ def _table_from_before(job: Job, error: SrgaugeError) -> Run | None:
     """What the verdict and the report can still show once scoring has stopped, if it has the job's metrics."""
     if files.find(files.join(job.request.run, SCORES)) is None:
         return None
-    run = open_run(job.request.run)
+    run = open_published(job.request.run)
     run.finished, run.cause = False, storable(str(error))  # a full disk cannot have stored the cause
     return run if run.metrics == job.request.metrics else None
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from srgauge.analysis.verdict import Assessment
 from srgauge.api.checks import check_with
 from srgauge.api.outputs import is_our_page, require_safe
-from srgauge.api.runs import Run, open_run
+from srgauge.api.runs import Run, open_published
 from srgauge.core.errors import RequestError
 from srgauge.core.options import PathLike
 from srgauge.render.page import report_page
@@ -42,7 +42,7 @@ def write_report(
         True
     """
     url, past = files.absolute(output), None if history is None else files.absolute(history)
-    now, before = open_run(run), None if baseline is None else open_run(baseline)
+    now, before = open_published(run), None if baseline is None else open_published(baseline)
     require_page_name(url)
     require_safe(url, runs=filter(None, (now, before)))
     if past and files.find(past) is None:

@@ -7,7 +7,7 @@ from srgauge.api.documenting import document_options
 from srgauge.core.options import CodecOptions, PathLike, Reconstructions, ScoreOptions, checked
 from srgauge.core.run_folder import SCORES
 from srgauge.render.summary import format_summary
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
 from srgauge.storage import files
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ class Summary(Means):
         average: ``image`` or ``group``.
         notes: Cautions about validity.
         unscored: How many files that may hold pixels are in no pair.
+        finished: False if the run's latest update is in progress, or stopped early.
+        waiting: How many pairs that update has still to score. The means leave them out.
 
     Example:
         >>> summary = srgauge.open_run("demo-run").summary()
@@ -57,8 +59,9 @@ class Run(StoredRun):
         url: Where its table is.
         folder: Where the run is, or None for a table on its own, such as a baseline, which has no maps.
         finished: False while an update is in progress, or if the latest one stopped early. ``scores`` is
-            then the table from before it, and ``cause`` the error that stopped it, if that is known.
-        time: When the table was published, in ISO 8601.
+            then the table from before it, and raises ``Interrupted`` if there is none. ``cause`` is the error
+            that stopped it, if that is known.
+        time: When the table was published, in ISO 8601, or None if there is no table yet.
         unscored: The files that may hold pixels and are in no pair: ``files``, ``examples`` and ``folders``.
 
     Example:
@@ -69,6 +72,8 @@ class Run(StoredRun):
 
     def summary(self, *, average: str = "image") -> Summary:
         """Means for each method, dataset, scale and protocol.
+
+        For a run that was not ``finished`` when it was opened, each call gives the pairs that are finished by then.
 
         Args:
             average: ``image``, or ``group`` to average each group first.
@@ -91,6 +96,13 @@ def open_run(path: PathLike | Run) -> Run:
         <srgauge.Run demo-run: 48 rows>
     """
     return path if isinstance(path, Run) else Run.open(path)
+
+
+def open_published(path: PathLike | Run) -> Run:
+    """As ``open_run``, but a run that has no table yet raises ``Interrupted``."""
+    run = open_run(path)
+    table_of(run)
+    return run
 
 
 def carry_out(request: "Request") -> Run:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from srgauge.api.checks import Verdict, check_with, failure
 from srgauge.api.outputs import is_our_page, refuse_others, refuse_part_of_a_run, require_safe
-from srgauge.api.runs import open_run
+from srgauge.api.runs import open_published
 from srgauge.core.errors import Interrupted, SrgaugeError
 from srgauge.render.frame import failure_page
 from srgauge.runs import history
@@ -33,10 +33,10 @@ class VerdictFiles:
 
     def open_runs(self) -> list[StoredRun]:
         """The run and the baseline, as far as they can be opened. No output may replace their inputs."""
-        runs = []
+        runs: list[StoredRun] = []
         for location in filter(None, (self.run, self.baseline)):
             with contextlib.suppress(SrgaugeError):
-                runs.append(StoredRun.open(location))
+                runs.append(open_published(location))
         return runs
 
     def require_safe(self, runs: Sequence[StoredRun]) -> None:
@@ -126,10 +126,10 @@ def _formatted(verdict: Verdict, style: str) -> bytes:
 def check_and_save(outputs: VerdictFiles, options: Mapping[str, object]) -> Verdict:
     """``srgauge check``."""
     with outputs.recording_failure():
-        baseline = open_run(outputs.baseline) if outputs.baseline else None
+        baseline = open_published(outputs.baseline) if outputs.baseline else None
         runs = [baseline] if baseline else []
         try:
-            runs.append(open_run(outputs.run))
+            runs.append(open_published(outputs.run))
         except Interrupted as error:
             verdict = failure(outputs.run, outputs.baseline, str(error))
         else:

@@ -3,27 +3,28 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from srgauge.analysis.averages import finite_mean
 from srgauge.analysis.codecs import standings
-from srgauge.analysis.matching import Matching
+from srgauge.analysis.matching import Matching, score_columns
 from srgauge.analysis.summary import summarize
 from srgauge.analysis.verdict import Assessment
 from srgauge.core.layout import Array
-from srgauge.core.metric import SSIM
+from srgauge.core.metric import SSIM, Description
 from srgauge.render import codecs, plots
 from srgauge.render.frame import render
 from srgauge.render.gallery import Exhibit, exhibit
 from srgauge.render.summary import for_a_page, how_averaged
-from srgauge.runs.columns import Row, codes, equals, numbers, row_at
+from srgauge.runs.columns import codes, equals, numbers
 from srgauge.runs.history import History
 from srgauge.runs.schema import IDENTITY
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.stored import StoredRun, table_of
 
+_MUST_AGREE = ("reference_hash", "height", "width")
 _EXHIBITS = 6
 _TABLE_BYTES = 14_000_000
 _INFINITE = 1e15  # JSON has no infinity
@@ -32,15 +33,19 @@ _INFINITE = 1e15  # JSON has no infinity
 def report_page(
     run: StoredRun, *, baseline: StoredRun | None, assessment: Assessment | None, history: History | None
 ) -> bytes:
-    matching = Matching(run, baseline) if baseline else None
-    summary, groups = summarize([run]), list(standings(run))
+    table = table_of(run).read([*score_columns(run, with_channels=False), "error", "flags", *_MUST_AGREE])
+    matching = None
+    if baseline:
+        before = table_of(baseline).read([*score_columns(baseline, with_channels=False), *_MUST_AGREE])
+        matching = Matching(run, baseline, now=table, before=before)
+    summary, groups = summarize([run], in_progress=False), list(standings(run))
     protocols = [
         {
             "description": description,
             "means": for_a_page([cell for cell in summary.cells if cell.protocol == protocol], run.metrics),
             "codecs": codecs.codec_grid(groups, run.metrics, protocol) if groups else None,
             "curves": list(plots.codec_curves(groups, run.metrics, protocol)),
-            "distributions": list(plots.distributions(run, protocol)),
+            "distributions": list(plots.distributions(table, run.metrics, protocol)),
         }
         for protocol, description in summary.protocols.items()
     ]
@@ -57,8 +62,8 @@ def report_page(
         averaging=how_averaged(summary),
         protocols=protocols,
         codec_legend=codecs.LEGEND,
-        worst=[exhibit(run, row) for row in _worst_rows(run)],
-        pairs=_packed_rows(run, matching),
+        worst=[exhibit(run, row) for row in table_of(run).rows(_worst_rows(table))],
+        pairs=_packed_rows(table, run.metrics, matching),
     )
 
 
@@ -68,29 +73,29 @@ def _first_distinct(table: pa.Table, rows: Array, columns: tuple[str, ...]) -> l
     return [int(rows[index]) for index in firsts[:_EXHIBITS]]
 
 
-def _worst_rows(run: StoredRun) -> list[Row]:
+def _worst_rows(table: pa.Table) -> list[int]:
     """The lowest SSIM, with each reference once: one hard image is usually the worst of every method."""
-    table, ssim = run.scores, numbers(run.scores, SSIM.name)
+    ssim = numbers(table, SSIM.name)
     order = np.argsort(ssim, kind="stable")
-    firsts = _first_distinct(table, order[ssim[order] < 1], ("dataset", "group", "name"))
-    return [row_at(table, index) for index in firsts]
+    return _first_distinct(table, order[ssim[order] < 1], ("dataset", "group", "name"))
 
 
 def _regressions(run: StoredRun, baseline: StoredRun, matching: Matching) -> Iterator[Exhibit]:
-    comparable = ~(matching.differs("reference_hash") | matching.differs("height") | matching.differs("width"))
-    have_maps = ~np.isnan(numbers(run.scores, SSIM.name) + numbers(baseline.scores, SSIM.name)[matching.partner])
+    comparable = ~np.any([matching.differs(column) for column in _MUST_AGREE], axis=0)
+    have_maps = ~np.isnan(numbers(matching.now, SSIM.name) + numbers(matching.partners(SSIM.name), SSIM.name))
     movement = np.where(comparable & have_maps, matching.movement(), 0)
     order = np.argsort(movement, kind="stable")
-    for index in _first_distinct(run.scores, order[movement[order] < -1e-3], IDENTITY[:-1]):
-        yield exhibit(run, row_at(run.scores, index), baseline, row_at(baseline.scores, matching.partner[index]))
+    shown = _first_distinct(matching.now, order[movement[order] < -1e-3], IDENTITY[:-1])
+    earlier = table_of(baseline).rows(matching.partner[shown].tolist())
+    for row, partner in zip(table_of(run).rows(shown), earlier, strict=True):
+        yield exhibit(run, row, baseline, partner)
 
 
-def _packed_rows(run: StoredRun, matching: Matching | None) -> str:
+def _packed_rows(table: pa.Table, metrics: Sequence[Description], matching: Matching | None) -> str:
     """Every row for the page's table, worst first, as gzipped JSON columns. If they are too many, the worst."""
-    table = run.scores
     ssim = np.nan_to_num(numbers(table, SSIM.name), nan=2)
     order = np.argsort(np.where(equals(table, "status", "ok"), ssim, -2), kind="stable")
-    figures = [(metric.title, numbers(table, metric.name), metric) for metric in run.metrics]
+    figures = [(metric.title, numbers(table, metric.name), metric) for metric in metrics]
     if matching:
         figures += [(f"{metric.title} change", matching.change(metric), metric) for metric in matching.metrics]
     while True:

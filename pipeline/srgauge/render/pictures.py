@@ -6,16 +6,18 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
 
 from srgauge.analysis.evidence import Evidence
-from srgauge.analysis.matching import Matching
+from srgauge.analysis.matching import matching_keys
 from srgauge.core.errors import RequestError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.images.encoders import encode
 from srgauge.images.formats.zarrs import ZarrArray
-from srgauge.runs.columns import Row, equals, row_at
-from srgauge.runs.stored import StoredRun
+from srgauge.runs.columns import Row, find_rows
+from srgauge.runs.lookup import rows_named
+from srgauge.runs.stored import StoredRun, table_of
 
 log = logging.getLogger("srgauge")
 
@@ -99,10 +101,11 @@ def map_reader(array: ZarrArray, baseline: "ZarrArray | None" = None) -> Read:
 
 def baseline_row(run: StoredRun, row: Row, baseline: StoredRun) -> Row:
     """The baseline's row for the same pair, if its map can be set against the run's."""
-    partner = Matching(run, baseline).partner[equals(run.scores, "key", row["key"]).argmax()]
+    named = rows_named(table_of(baseline), row["name"])
+    (partner,) = find_rows(pa.Table.from_pylist([row], named.schema), named, matching_keys(run, baseline))
     if partner < 0:
         raise RequestError(f"{baseline.name} has no row for {row['name']} under {row['protocol']}; check the baseline")
-    earlier = row_at(baseline.scores, partner)
+    earlier = table_of(baseline).rows([named["number"][partner].as_py()])[0]
     if earlier["status"] == "ok" and any(earlier[name] != row[name] for name in ("reference_hash", "height", "width")):
         raise RequestError(
             f"the reference or the size of {row['name']} differs in {baseline.name}, so the maps do not compare"

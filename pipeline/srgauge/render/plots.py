@@ -13,7 +13,6 @@ from srgauge.render import charts
 from srgauge.render.grids import Grid
 from srgauge.runs.columns import SERIES, codes, equals, numbers, partition, present
 from srgauge.runs.history import History
-from srgauge.runs.stored import StoredRun
 
 _MOST_SERIES = 40
 _MOST_CHECKS = 500
@@ -25,11 +24,11 @@ def _title(metric: Description) -> str:
     return metric.heading if metric.higher_is_better else f"{metric.heading}, lower is better"
 
 
-def distributions(run: StoredRun, protocol: str) -> Iterator[charts.Distribution]:
-    series = [(one, rows) for one, rows in partition(run.scores, SERIES) if one["protocol"] == protocol]
+def distributions(table: pa.Table, metrics: Sequence[Description], protocol: str) -> Iterator[charts.Distribution]:
+    series = [(one, rows) for one, rows in partition(table, SERIES) if one["protocol"] == protocol]
     cut = f", first {_MOST_SERIES} of {len(series):,} series" if len(series) > _MOST_SERIES else ""
-    for metric in run.metrics:
-        values = numbers(run.scores, metric.name)
+    for metric in metrics:
+        values = numbers(table, metric.name)
         named = {
             label(one["dataset"], one["method"], one["scale"]): values[rows] for one, rows in series[:_MOST_SERIES]
         }

@@ -94,7 +94,8 @@ def _scores(cells: Sequence[Cell], metrics: Sequence[Description]) -> list[Colum
 
 
 def _counts(cells: Sequence[Cell]) -> list[Column]:
-    columns = [(count.title(), [f"{getattr(cell, count):,}" for cell in cells]) for count in ("scored", *_COUNTS)]
+    names = ["scored", "waiting", *_COUNTS] if any(cell.waiting for cell in cells) else ["scored", *_COUNTS]
+    columns = [(name.title(), [f"{getattr(cell, name):,}" for cell in cells]) for name in names]
     return [*columns, ("Worst", [_worst(cell) for cell in cells])]
 
 
@@ -126,7 +127,7 @@ def _flag_counts(summary: Means) -> list[str]:
 def _pair_counts(summary: Means) -> list[str]:
     lines = []
     for cell in summary.cells:
-        if counts := [f"{count:,} {name}" for name in _COUNTS if (count := getattr(cell, name))]:
+        if counts := [f"{count:,} {name}" for name in ("waiting", *_COUNTS) if (count := getattr(cell, name))]:
             lines.append(
                 f"{cell.method} {cell.column} ({cell.protocol}): of {cell.pairs:,} pairs, {', '.join(counts)}."
             )

@@ -49,6 +49,8 @@ def codes(table: pa.Table, columns: Sequence[str]) -> Array:
     """A small integer for each row, equal where all of ``columns`` are. Nulls equal each other."""
     combined = np.zeros(len(table), np.int64)
     for column in columns:
+        if table[column].null_count == len(table):
+            continue
         encoded = table[column].combine_chunks().dictionary_encode(null_encoding="encode")
         if len(encoded.dictionary) > 1:
             merged = pa.array(combined * len(encoded.dictionary) + encoded.indices.to_numpy())
@@ -75,7 +77,12 @@ def partition(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[Row, Ar
     order = np.argsort(ids, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
     labels = table.select(list(columns)).take([int(rows[0]) for rows in groups]).to_pylist()
-    yield from sorted(zip(labels, groups, strict=True), key=lambda one: [(v is not None, v) for v in one[0].values()])
+    yield from sorted(zip(labels, groups, strict=True), key=lambda one: label_order(one[0]))
+
+
+def label_order(labels: Row) -> list[tuple[bool, object]]:
+    """What sets of rows are listed by: their labels, with absent ones first."""
+    return [(value is not None, value) for value in labels.values()]
 
 
 def flag_masks(table: pa.Table) -> dict[str, Array]:

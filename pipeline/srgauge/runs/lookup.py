@@ -43,7 +43,7 @@ def only_row(table: ScoreTable, name: str, labels: Mapping[str, str | int | None
         seen = {column: list(map(str, rows[column].unique().to_pylist())) for column in IDENTITY}
         choices = [f"--{column} ({examples(values, _OFFERED)})" for column, values in seen.items() if values[1:]]
         raise RequestError(f"{len(rows)} rows are named {name!r}; choose one with {' and '.join(choices)}")
-    return table.row(rows["number"][0].as_py())
+    return table.rows([rows["number"][0].as_py()])[0]
 
 
 def _some_names(table: ScoreTable) -> str:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from srgauge.core.errors import RequestError
 from srgauge.runs.columns import Row, equals, row_at
+from srgauge.runs.merging import Side
 from srgauge.runs.metadata import Metadata
 from srgauge.runs.schema import conform, table_schema
 from srgauge.runs.upgrade import upgrade_scores
@@ -34,15 +35,13 @@ class ScoreTable:
     def whole(self) -> pa.Table:
         return upgrade_scores(self._file.read(), self._url).combine_chunks()  # or each take would copy every row
 
-    def row(self, number: int) -> Row:
-        return row_at(upgrade_scores(self._file.row(number), self._url), 0)
+    def rows(self, numbers: Sequence[int]) -> list[Row]:
+        """A few whole rows, by their numbers."""
+        return [row_at(upgrade_scores(table, self._url), 0) for table in self._file.rows(numbers)]
 
     def select(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Some of srgauge's own columns in at least one piece, with their usual types whoever wrote the file."""
-        known, metrics = table_schema(self.metadata.metrics), [metric.name for metric in self.metadata.metrics]
-        if lost := [name for name in columns if name not in (*self.schema.names, *metrics)]:
-            raise RequestError(f"{self._url} has lost its column {lost[0]}; give a table with all of a run's columns")
-        schema = pa.schema(map(known.field, columns))
+        schema = self.side(columns).schema
         if not len(self):
             yield schema.empty_table()
         for piece in self._file.tables(columns) if self._is_current else self:
@@ -50,6 +49,13 @@ class ScoreTable:
                 yield conform(piece, schema)
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
                 raise RequestError(f"a column of {self._url} has another type than srgauge gave it: {error}") from None
+
+    def side(self, columns: Sequence[str]) -> Side:
+        """Likewise, to be read beside other rows."""
+        metrics = self.metadata.metrics
+        if lost := [name for name in columns if name not in (*self.schema.names, *(one.name for one in metrics))]:
+            raise RequestError(f"{self._url} has lost its column {lost[0]}; give a table with all of a run's columns")
+        return Side(self, pa.schema(map(table_schema(metrics).field, columns)))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         """Likewise, in one piece."""

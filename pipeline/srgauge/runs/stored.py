@@ -7,11 +7,13 @@ import pyarrow as pa
 from srgauge.core.errors import Interrupted, RequestError
 from srgauge.core.options import COMPONENTS, PathLike
 from srgauge.core.run_folder import RECORD, SCORES
+from srgauge.datasets.pairs import Unscored
 from srgauge.runs.columns import Row, equals
-from srgauge.runs.folder import is_unfinished, why_unfinished
+from srgauge.runs.folder import is_run, is_unfinished, read_record, why_unfinished
 from srgauge.runs.lookup import only_row
+from srgauge.runs.metadata import metrics_from_json
 from srgauge.runs.scores import ScoreTable
-from srgauge.runs.settings import Settings
+from srgauge.runs.settings import Record, Settings
 from srgauge.runs.text import storable
 from srgauge.storage import files
 
@@ -22,12 +24,27 @@ if TYPE_CHECKING:
 class StoredRun:
     """The data behind ``srgauge.Run``, which describes its attributes. Opening one runs no code that it names."""
 
-    def __init__(self, url: str, *, folder: str | None, finished: bool = True, cause: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        *,
+        folder: str | None,
+        finished: bool = True,
+        cause: str | None = None,
+        record: Record | None = None,
+    ) -> None:
+        """``record`` is the ``run.json`` of a run that has no table yet."""
         self.url, self.folder, self.finished, self.cause = url, folder, finished, cause
-        self._table = ScoreTable(url)
-        metadata = self._table.metadata
-        self._settings, self.metrics = metadata.settings, metadata.metrics
-        self.time, self.unscored = metadata.finished, metadata.unscored
+        self._table: ScoreTable | None = None
+        self.time: str | None = None
+        if record:
+            self._settings, self.metrics = Settings.from_json(record["settings"]), metrics_from_json(record["metrics"])
+            self.unscored = Unscored()
+        else:
+            self._table = ScoreTable(url)
+            metadata = self._table.metadata
+            self._settings, self.metrics = metadata.settings, metadata.metrics
+            self.time, self.unscored = metadata.finished, metadata.unscored
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
@@ -49,17 +66,17 @@ class StoredRun:
         finished = not (in_run and is_unfinished(folder))
         cause = None if finished else why_unfinished(folder)
         if files.find(url) is None:
-            if not finished:
-                because = f" ({cause})" if cause else ""
-                raise Interrupted(
-                    f"{folder} has no table yet, because its update did not finish{because}; run its command again"
-                )
-            raise RequestError(f"{folder} holds no {SCORES}; give the folder of a run")
+            if finished:
+                raise RequestError(f"{folder} holds no {SCORES}; give the folder of a run")
+            if not is_run(folder):
+                raise _no_table(folder, cause)
+            return cls(url, folder=folder, finished=False, cause=cause, record=read_record(folder))
         has_record = in_run and files.find(files.join(folder, RECORD)) is not None
         return cls(url, folder=folder if has_record else None, finished=finished, cause=cause)
 
     def __repr__(self) -> str:
-        return f"<srgauge.Run {self.name}: {len(self._table):,} rows>"
+        rows = "no table yet" if self._table is None else f"{len(self._table):,} rows"
+        return f"<srgauge.Run {self.name}: {rows}>"
 
     @property
     def scores(self) -> pa.Table:
@@ -120,8 +137,20 @@ class StoredRun:
         return stored
 
 
+def has_table(run: StoredRun) -> bool:
+    return run._table is not None
+
+
 def table_of(run: StoredRun) -> ScoreTable:
+    """Its published table. Whatever needs one is refused until the run's first update has finished."""
+    if run._table is None:
+        raise _no_table(files.parent(run.url), run.cause)
     return run._table
+
+
+def _no_table(folder: str, cause: str | None) -> Interrupted:
+    because = f" ({cause})" if cause else ""
+    return Interrupted(f"{folder} has no table yet, because its update did not finish{because}; run its command again")
 
 
 def settings_of(run: StoredRun) -> Settings:

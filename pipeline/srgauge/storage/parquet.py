@@ -72,15 +72,18 @@ class ParquetFile:
         for group in range(self._file.num_row_groups):
             yield from self._tables_of(group, columns)
 
-    def row(self, number: int) -> pa.Table:
-        """One row, for which only its row group is read."""
-        group = 0
-        while number >= (rows := self._file.metadata.row_group(group).num_rows):
-            group, number = group + 1, number - rows
-        tables = self._tables_of(group, None)
-        while number >= len(table := next(tables)):
-            number -= len(table)
-        return table.slice(number, 1)
+    def rows(self, numbers: Sequence[int]) -> list[pa.Table]:
+        """A table for each of a few rows. Only their row groups are read."""
+        found, start = dict[int, pa.Table](), 0
+        for group in range(self._file.num_row_groups):
+            stop = start + self._file.metadata.row_group(group).num_rows
+            tables = self._tables_of(group, None)
+            while wanted := [number for number in numbers if start <= number < stop]:
+                table = next(tables)
+                found |= {number: table.take([number - start]) for number in wanted if number - start < len(table)}
+                start += len(table)
+            start = stop
+        return [found[number] for number in numbers]
 
     def _tables_of(self, group: int, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         names = None if columns is None else list(columns)
