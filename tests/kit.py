@@ -59,6 +59,10 @@ def rows(run):
     return run.scores.to_pylist()
 
 
+def scores(run):
+    return [(row["name"], row["psnr"], row["ssim"], row["reference_hash"]) for row in rows(run)]
+
+
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 

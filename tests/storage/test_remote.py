@@ -28,12 +28,13 @@ from kit import (
     program,
     rows,
     save,
+    scores,
     started,
     wait_for,
     with_hook,
 )
 from racing import race
-from srgauge.storage import files
+from srgauge.storage import failures, files
 
 SECRET = "not-a-real-secret/9f3"
 
@@ -83,10 +84,6 @@ def s3(request, tmp_path_factory, monkeypatch, spawn):
     system.mkdir("bucket")
     yield system
     s3fs.S3FileSystem.clear_instance_cache()
-
-
-def scores(run):
-    return [(row["name"], row["psnr"], row["ssim"], row["reference_hash"]) for row in rows(run)]
 
 
 def test_a_whole_life_on_s3(tmp_path, s3, evaluate, spawn, client):
@@ -149,16 +146,16 @@ def test_passing_errors_are_retried_and_lasting_ones_become_rows(tmp_path, clien
     root = f"memory://{uuid.uuid4().hex}"
     for folder in dataset(tmp_path, 3):
         fsspec.filesystem("memory").put(str(folder), f"{root}/{folder.name}", recursive=True)
-    failures, plain = {"sr/000.png": 2, "sr/001.png": 99}, MemoryFileSystem.cat_file
+    faults, plain = {"sr/000.png": 2, "sr/001.png": 99}, MemoryFileSystem.cat_file
 
     def flaky(self, path, *arguments, **options):
-        if failures.get(path[-10:], 0) > 0:
-            failures[path[-10:]] -= 1
+        if faults.get(path[-10:], 0) > 0:
+            faults[path[-10:]] -= 1
             raise ConnectionResetError("connection reset")
         return plain(self, path, *arguments, **options)
 
     monkeypatch.setattr(MemoryFileSystem, "cat_file", flaky)
-    monkeypatch.setattr(files, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(failures, "_PAUSES", (0, 0, 0))
     found = rows(srgauge.evaluate(f"{root}/hr", f"{root}/sr", f"{root}/run", client=client))
     assert [row["status"] for row in found] == ["ok", "error", "ok"]
     assert "connection reset" in found[1]["error"]

@@ -4,13 +4,12 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 
 from srgauge.core.errors import Interrupted, StorageError
 from srgauge.storage import background, files
 
 _MOST_BYTES = 64 << 20
-_MOST_FILES = 128
 
 
 class ProductWriter:
@@ -36,7 +35,7 @@ class ProductWriter:
         if files.is_local(url):
             self.write(url, data)
             return
-        while self._flying and (self._bytes + len(data) > _MOST_BYTES or len(self._flying) >= _MOST_FILES):
+        while self._flying and (self._bytes + len(data) > _MOST_BYTES or len(self._flying) >= self._at_once):
             self._await_oldest()
         self._flying.append((background.start(partial(self._write, url, data)), len(data)))
         self._bytes += len(data)
@@ -49,6 +48,10 @@ class ProductWriter:
                 return False
             self._await_oldest()
         return True
+
+    @cached_property
+    def _at_once(self) -> int:
+        return files.at_once(self._run)
 
     def _await_oldest(self) -> None:
         future, size = self._flying.popleft()
@@ -71,7 +74,7 @@ class ProductWriter:
 def _why_closed(run: str, scratch: str, second: int) -> str | None:
     """None if this command still owns the run. It is asked once a second."""
     try:
-        if files.find(files.join(scratch, "open")):
+        if files.find_file(files.join(scratch, "open")):
             return None
     except StorageError as error:
         return f"a worker {error}"

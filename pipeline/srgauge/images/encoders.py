@@ -82,7 +82,7 @@ class Encoding(NamedTuple):
 
     def open(self, opener: Opener) -> Reader:
         reference = opener.reference()
-        if files.find(self.url) is None:
+        if files.find_file(self.url) is None:
             opener.store(self.url, self._search(reference))
         return opener.decode(File(self.url), grey=reference.layout.channels == 1)  # WebP has no grey of its own
 

@@ -55,7 +55,7 @@ class Reader:
         self.file = file
         try:
             blob = None if file.is_folder else Blob(file, data)
-            image = catalogue.open_file(blob, channel_axis) if blob else catalogue.open_folder(file.url, channel_axis)
+            image = catalogue.open_file(blob, channel_axis) if blob else catalogue.open_folder(file, channel_axis)
             if upright and image.orientation != 1:
                 image = _upright(image)
             if grey and image.layout.channels == 3:

@@ -20,6 +20,7 @@ SIDECAR_MARK = "+"
 """Joins a TIFF's state to those of the files beside it."""
 
 _SIDECARS = (".aux.xml", ".msk")
+_ZARR_MARKS = (".zarray", "zarr.json", ".zattrs")
 _TIFF = (".tif", ".tiff", ".btf", ".tf8")
 
 
@@ -136,8 +137,12 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | N
 
 def is_zarr_image(folder: File, inside: dict[str, File] | None = None) -> bool:
     """Whether a folder is a Zarr array or an OME-Zarr image. ``inside`` is its listing, if that is at hand."""
-    find = (lambda name: files.find(files.join(folder.url, name))) if inside is None else inside.get
-    return bool(find(".zarray")) or _says_image(find("zarr.json")) or _says_image(find(".zattrs"))
+    if inside is None:
+        found = files.each(files.find_file, [files.join(folder.url, name) for name in _ZARR_MARKS])
+    else:
+        found = map(inside.get, _ZARR_MARKS)
+    version_2, *others = found
+    return bool(version_2) or any(map(_says_image, others))
 
 
 def _says_image(metadata: File | None) -> bool:
@@ -168,6 +173,6 @@ def find_with_sidecars(url: str) -> File | None:
     listing = {name: found}
     for suffix in _SIDECARS:
         with contextlib.suppress(StorageError):  # a bucket that cannot be listed refuses what is absent
-            if sidecar := files.find(files.join(files.parent(url), name + suffix)):
+            if sidecar := files.find_file(files.join(files.parent(url), name + suffix)):
                 listing[name + suffix] = sidecar
     return with_sidecars(listing)[name]

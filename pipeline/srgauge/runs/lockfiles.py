@@ -9,7 +9,9 @@ import time
 import uuid
 from typing import NamedTuple
 
-from srgauge.storage import disk, files
+from srgauge.storage import archives, disk, files
+from srgauge.storage.failures import retried
+from srgauge.storage.remote import store_at
 
 _LONGEST = 4096
 _SETTLING = 0.1
@@ -79,7 +81,7 @@ class LocalLock:
             files.remove(self.url)
 
 
-@files.retried("read")
+@retried("read")
 def _look_locally(path: str) -> Sighting | None:
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
@@ -91,7 +93,7 @@ def _look_locally(path: str) -> Sighting | None:
         return None
 
 
-@files.retried("write")
+@retried("write")
 def _create_locally(path: str) -> io.FileIO | None:
     disk.make_parent(path)
     try:
@@ -100,7 +102,7 @@ def _create_locally(path: str) -> io.FileIO | None:
         return None
 
 
-@files.retried("write")
+@retried("write")
 def _rename(path: str, target: str) -> None:
     os.replace(path, target)
 
@@ -116,8 +118,8 @@ class RemoteLock:
         return beside(self.url, "beat")
 
     def look(self) -> Sighting | None:
-        content = _read(self.url)
-        return None if content is None else Sighting(content=content, pulse=repr(_read(self._beat)))
+        content, pulse = files.each(files.read_if_there, [self.url, self._beat])
+        return None if content is None else Sighting(content=content, pulse=repr(pulse))
 
     def create(self) -> bool:
         _put(self.url, self._record, exclusive=True)
@@ -128,7 +130,7 @@ class RemoteLock:
         _put(self._beat, uuid.uuid4().hex.encode())
 
     def is_ours(self) -> bool:
-        return _read(self.url) == self._record
+        return files.read_if_there(self.url) == self._record
 
     def move_to(self, url: str) -> None:
         """Take the place of another lock, which is never absent meanwhile."""
@@ -137,43 +139,24 @@ class RemoteLock:
         self.url = url
 
     def give_up(self) -> None:
-        content = _read(self.url)
+        content = files.read_if_there(self.url)
         if content in (self._record, None):
-            _remove(self._beat)
+            files.remove_files([self._beat])
         if content == self._record:
-            _remove(self.url)
+            files.remove_files([self.url])
 
 
-@files.retried("read")
-def _read(url: str) -> bytes | None:
-    system, path = files.filesystem(url)
-    try:
-        return bytes(system.cat_file(path))
-    except FileNotFoundError:
-        return None
-
-
-@files.retried("write")
+@retried("write")
 def _put(url: str, data: bytes, *, exclusive: bool = False) -> None:
-    system, path = files.filesystem(url)
-    if not system.async_impl:
-        system.makedirs(path.rpartition("/")[0], exist_ok=True)
     try:
-        system.pipe_file(path, data, mode="create" if exclusive else "overwrite")
+        (archives.holding(url) or store_at(url)).write(url, data, exclusive=exclusive)
     except FileExistsError:
         return
     except OSError as error:
         if error.errno == errno.ENOSYS:
-            system.pipe_file(path, data)  # the server does not implement the condition
-        elif not (exclusive and _read(url) is not None):  # servers say in their own ways that it failed
+            files.write(url, data)  # the server does not implement the condition
+        elif not (exclusive and files.read_if_there(url) is not None):  # servers say in their own ways that it failed
             raise
-
-
-@files.retried("remove")
-def _remove(url: str) -> None:
-    system, path = files.filesystem(url)
-    with contextlib.suppress(FileNotFoundError):
-        system.rm_file(path)
 
 
 Lock = LocalLock | RemoteLock

@@ -6,8 +6,9 @@ zarr reads them back. Maps lie in up to 4096 groups, named after the start of th
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import imagecodecs
@@ -17,6 +18,7 @@ from srgauge.core.layout import Array
 from srgauge.core.options import COMPONENTS
 from srgauge.core.run_folder import MAPS
 from srgauge.storage import files
+from srgauge.storage.files import File
 
 BYTES_PER_PIXEL = 1.7
 """The usual size of a stored map, for estimates."""
@@ -24,6 +26,7 @@ BYTES_PER_PIXEL = 1.7
 SHARDS = 16**3
 
 _LEVEL = 1
+_REMOVED_TOGETHER = 5000
 _GROUP = {"zarr_format": 3, "node_type": "group"}
 
 
@@ -45,42 +48,53 @@ def create_root(run: str, scratch: str) -> None:
     files.write(files.join(run, f"{MAPS}/zarr.json"), json.dumps(_GROUP).encode(), scratch=scratch)
 
 
+def _stored(run: str, folders: Iterable[str]) -> Iterator[tuple[str, dict[str, list[File]]]]:
+    """For the group above each of these maps: the files in it, by the name that they have or lie under there."""
+    shards: dict[str, list[str]] = {}
+    for folder in folders:
+        shards.setdefault(files.join(run, folder.rpartition("/")[0]), []).append(folder.rpartition("/")[2])
+
+    def examine(shard: str) -> dict[str, list[File]]:
+        is_listed_whole = not files.is_local(shard) and len(shards[shard]) > 1
+        places = [shard] if is_listed_whole else [files.join(shard, key) for key in shards[shard]]
+        found: dict[str, list[File]] = {key: [] for key in shards[shard]}
+        for file in (file for place in places for file in files.descendants(place)):
+            found.get(files.below(shard, file.url).partition("/")[0], []).append(file)
+        return found
+
+    return zip(shards, files.each(examine, list(shards)), strict=True)
+
+
 def whole_maps(run: str, paths: Iterable[str]) -> set[str]:
     """Those of the maps that have their metadata, and no file that a crash has left empty."""
-    shards: dict[str, list[str]] = {}
-    for path in paths:
-        shards.setdefault(path.rsplit("/", 2)[0], []).append(path)
-    whole: set[str] = set()
-
-    def examine(shard: str) -> None:
-        folder = files.join(run, shard)
-        stored = {files.below(folder, file.url): file.size for file in files.descendants(folder)}
-        spoilt = {name.partition("/")[0] for name, size in stored.items() if not size}
-        for path in shards[shard]:
-            key = path.split("/")[-2]
-            if f"{key}/ssim/zarr.json" in stored and key not in spoilt:
-                whole.add(path)
-
-    files.for_each(examine, list(shards))
+    whole = set()
+    for shard, stored in _stored(run, (path.rpartition("/")[0] for path in paths)):
+        for key, found in stored.items():
+            sizes = {file.url: file.size for file in found}
+            if files.join(shard, f"{key}/ssim/zarr.json") in sizes and all(sizes.values()):
+                whole.add(f"{files.below(run, shard)}/{key}/ssim")
     return whole
 
 
 def remove_maps(run: str, folders: list[str]) -> None:
     """Remove maps' groups, and then the groups above them that this leaves empty."""
+    # Metadata goes first. Without it a reader gets an error; with it, missing chunks would read as NaN.
+    if files.has_folders(run):
+        urls = [files.join(run, folder) for folder in folders]
+        files.remove_files([files.join(url, f"{term}/zarr.json") for url in urls for term in terms(components=True)])
+        files.for_each(files.remove, urls)
+    else:
+        for start in range(0, len(folders), _REMOVED_TOGETHER):
+            listed = _stored(run, folders[start : start + _REMOVED_TOGETHER])
+            batch = [file.url for _, stored in listed for inside in stored.values() for file in inside]
+            files.remove_files([url for url in batch if files.basename(url) == "zarr.json"])
+            files.remove_files([url for url in batch if files.basename(url) != "zarr.json"])
 
-    def remove(folder: str) -> None:
-        # Metadata goes first. Without it a reader gets an error; with it, missing chunks would read as NaN.
-        for term in terms(components=True):
-            files.remove(files.join(run, f"{folder}/{term}/zarr.json"))
-        files.remove(files.join(run, folder))
-
-    def tidy(shard: str) -> None:
-        if files.children(files.join(run, shard)).keys() <= {"zarr.json"}:
-            files.remove(files.join(run, f"{shard}/zarr.json"))
-            files.remove_if_empty(files.join(run, shard))
-
-    files.for_each(remove, folders)
-    files.for_each(tidy, sorted({folder.rpartition("/")[0] for folder in folders} - {MAPS}))
+    shards = [files.join(run, shard) for shard in sorted({folder.rpartition("/")[0] for folder in folders} - {MAPS})]
+    inside = files.each(lambda shard: files.children(shard).keys() <= {"zarr.json"}, shards)
+    emptied = list(compress(shards, inside))
+    files.remove_files([files.join(shard, "zarr.json") for shard in emptied])
+    files.for_each(files.remove_if_empty, emptied)
 
 
 class MapWriter(NamedTuple):

@@ -10,7 +10,6 @@ from srgauge.storage import background, files
 from srgauge.storage.files import File
 
 MOST_BYTES = 64 << 20
-MOST_FILES = 128
 
 Group = tuple[File, ...]
 """Files that are needed together."""
@@ -33,6 +32,7 @@ class ReadAhead:
         self._window: deque[Group] = deque()
         self._fetches: dict[File, _Fetch] = {}
         self._bytes = 0
+        self._most_files: int | None = None
 
     def reach(self, group: Group) -> None:
         """Move on to this group, and let go of those before it."""
@@ -42,7 +42,7 @@ class ReadAhead:
             self._leave(self._window.popleft())
         while not self._window and self._coming and self._coming[0] != group:
             self._coming.popleft()
-        while self._coming and (len(self._window) < 2 or self._has_room(self._coming[0])):
+        while self._coming and (self._has_room(self._coming[0]) or len(self._window) < 2):
             self._window.append(self._coming.popleft())
             self._enter(self._window[-1])
 
@@ -52,8 +52,10 @@ class ReadAhead:
         return fetch.data.result() if fetch else None
 
     def _has_room(self, group: Group) -> bool:
+        if self._most_files is None:
+            self._most_files = min(files.at_once(file.url) for file in group)
         more = sum([file.size for file in group if file not in self._fetches])
-        return len(self._fetches) < MOST_FILES and self._bytes + more <= MOST_BYTES
+        return len(self._fetches) < self._most_files and self._bytes + more <= MOST_BYTES
 
     def _enter(self, group: Group) -> None:
         for file in group:

@@ -1,116 +1,86 @@
 """Files on a local disk or at any fsspec URL, behind one small set of operations.
 
-A location is a string: an absolute path, or a URL. Names are always literal, never globs. Nothing is
-cached. Failures that may pass are retried, and every failure ends as a ``StorageError``.
+A location is a string: an absolute path, or a URL. Either may lead into an archive. Names are always literal, never
+globs. Failures that may pass are retried, and every failure ends as a ``StorageError``.
 """
 
 import contextlib
-import errno
 import io
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, wraps
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import IO, Concatenate, ParamSpec, TypeVar
+from typing import IO, TypeVar
 
-from srgauge.core.errors import StorageError
-from srgauge.core.urls import hide_secrets_of, redact_url
-from srgauge.storage import disk
+from srgauge.core.urls import redact_url
+from srgauge.storage import archives, background, disk
+from srgauge.storage.failures import failure, retried, with_retries
 from srgauge.storage.paths import absolute as absolute
 from srgauge.storage.paths import basename as basename
 from srgauge.storage.paths import below as below
+from srgauge.storage.paths import folder_of
 from srgauge.storage.paths import is_local as is_local
 from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
-from srgauge.storage.stores import Filesystem
+from srgauge.storage.remote import store_at
+from srgauge.storage.store import DELETED_TOGETHER, MANY, Span, Store
+from srgauge.storage.store import PAGE as PAGE
 from srgauge.storage.versions import File as File
-from srgauge.storage.versions import local_file, remote_file
+from srgauge.storage.versions import local_file
 
-PAGE = 10_000
 UNEXAMINED = "?"
 
-_AT_ONCE = 16
-_PAUSES = (0.2, 1.0, 3.0)
-_PASSING = {errno.EIO, errno.EAGAIN, errno.ESTALE, errno.ETIMEDOUT, errno.EINTR, errno.EBUSY}
-_FULL = {errno.ENOSPC, errno.EDQUOT}
-_NO_ROOM = {*_FULL, errno.EFBIG}
+_ON_A_DISK_AT_ONCE = 16
+_FOLDERS_AT_ONCE = 4  # each takes many requests at once itself
+_IN_MEMORY = 16 << 20
 _INVALID_NAME = 123  # Windows' answer for a name that no file can have, such as one with a *
-# On these, rmdir refuses a folder that holds anything. Elsewhere it may remove a whole tree, or a bucket.
-_CAREFUL_RMDIR = {"file", "ftp", "memory", "sftp", "smb"}
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def filesystem(url: str) -> tuple[Filesystem, str]:
-    """The fsspec filesystem of a URL, with this process's own credentials, and the path within it."""
-    import fsspec
-
-    try:
-        system, path = fsspec.core.url_to_fs(url)
-    except (ImportError, ValueError) as error:
-        hint = "; install srgauge with its s3 extra" if url.startswith("s3") else ""
-        reason = hide_secrets_of(url, text=str(error))
-        raise StorageError(f"cannot use {redact_url(url)}: {reason}{hint}", url, inaccessible=True) from None
-    system.invalidate_cache()
-    return system, path
+def _store_of(url: str) -> Store | None:
+    """None for a local disk."""
+    return archives.holding(url) or (None if is_local(url) else store_at(url))
 
 
-def retried(verb: str) -> Callable[[Callable[Concatenate[str, P], T]], Callable[Concatenate[str, P], T]]:
-    """Wrap an operation whose first argument is a location."""
-
-    def decorate(operation: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
-        @wraps(operation)
-        def attempt(url: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
-            pauses = iter(_PAUSES)
-            while True:
-                try:
-                    return operation(url, *args, **kwargs)
-                except (StorageError, MemoryError):
-                    raise
-                except Exception as error:  # each storage library has exceptions of its own
-                    if not _may_pass(url, error) or (pause := next(pauses, None)) is None:
-                        raise _failure(verb, url, error, inaccessible=_is_inaccessible(error)) from None
-                time.sleep(pause)
-
-        return attempt
-
-    return decorate
+def _store_within(folder: str) -> Store | None:
+    return archives.at(folder) or (None if is_local(folder) else store_at(folder))
 
 
-def _is_inaccessible(error: Exception) -> bool:
-    return isinstance(error, FileNotFoundError | PermissionError) or "credentials" in type(error).__name__.lower()
+@retried("use")
+def at_once(url: str) -> int:
+    """How many requests one task may have in flight there."""
+    return _ON_A_DISK_AT_ONCE if is_local(url) else (archives.holding(url) or store_at(url)).at_once
 
 
-def _may_pass(url: str, error: Exception) -> bool:
-    """A disk's failures last, apart from a few. A network's pass, apart from a few."""
-    number = getattr(error, "errno", None)
-    if is_local(url):
-        return number in _PASSING
-    return not _is_inaccessible(error) and number not in _NO_ROOM
-
-
-def _failure(verb: str, url: str, error: Exception, *, inaccessible: bool = False) -> StorageError:
-    if isinstance(error, FileNotFoundError):
-        reason = "it does not exist"
-    else:
-        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    full = getattr(error, "errno", None) in _FULL
-    message = f"cannot {verb} {redact_url(url)}: {hide_secrets_of(url, text=reason)}"
-    return StorageError(message, url, inaccessible=inaccessible, full=full)
+@retried("use")
+def has_folders(url: str) -> bool:
+    """Whether folders are real there, and stay when they are emptied. An object store has only names."""
+    return is_local(url) or store_at(url).has_folders
 
 
 @retried("find")
 def find(url: str) -> File | None:
-    """The file or folder at ``url``, or None."""
+    """The file or folder at ``url``, or None. An archive is a folder here, though its own folder lists a file."""
+    store = _store_of(url)
+    found = store.find(url) if store else _find_on_disk(url)
+    if found and archives.is_named_like_one(url) and not isinstance(store, archives.ArchiveStore):
+        return found._replace(is_folder=True)
+    return found
+
+
+@retried("find")
+def find_file(url: str) -> File | None:
+    """Only a file, which takes an object store one request instead of two."""
+    store = _store_of(url)
+    found = store.find_file(url) if store else _find_on_disk(url)
+    return None if found is None or found.is_folder else found
+
+
+def _find_on_disk(path: str) -> File | None:
     try:
-        if is_local(url):
-            return local_file(url)
-        system, path = filesystem(url)
-        return remote_file(url, system.info(path))
+        return local_file(path)
     except OSError as error:
         impossible = getattr(error, "winerror", None) == _INVALID_NAME
         if impossible or isinstance(error, FileNotFoundError | NotADirectoryError):
@@ -121,28 +91,24 @@ def find(url: str) -> File | None:
 @retried("list")
 def children(folder: str) -> dict[str, File]:
     """What a folder holds, by name. A folder that does not exist holds nothing."""
-    found = {}
+    if store := _store_within(folder):
+        return dict(store.children(folder))
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        if is_local(folder):
-            prefix = os.path.join(folder, "")
-            found = {name: _examine(prefix + name) for name in os.listdir(folder)}
-        else:
-            system, path = filesystem(folder)
-            for info in system.ls(path, detail=True):
-                if info["name"].strip("/") != path.strip("/"):
-                    name = info["name"].rstrip("/").rpartition("/")[2]
-                    found[name] = remote_file(join(folder, name), info)
-    return found
+        prefix = os.path.join(folder, "")
+        return {name: _examine(prefix + name) for name in os.listdir(folder)}
+    return {}
 
 
 def pages(folder: str) -> Iterator[dict[str, File]]:
     """As ``children``, but about ``PAGE`` at a time and at least once. A store gives them in order of name.
 
+    In that order, S3 counts a folder's name as ending with a slash.
+
     Plain files on a local disk come in any order, and have only their ``url``, with ``UNEXAMINED`` as their state.
     Asking the disk about each takes far longer than listing it, so ``find`` can do that later and elsewhere.
     """
-    if not is_local(folder):
-        yield children(folder)
+    if store := with_retries("list", folder, lambda: _store_within(folder)):
+        yield from store.pages(folder)
         return
     prefix = os.path.join(folder, "")
     try:
@@ -160,7 +126,7 @@ def pages(folder: str) -> Iterator[dict[str, File]]:
     except (FileNotFoundError, NotADirectoryError):
         yield {}
     except OSError as error:
-        raise _failure("list", folder, error, inaccessible=_is_inaccessible(error)) from None
+        raise failure("list", folder, error) from None
 
 
 def _examine(path: str) -> File:
@@ -171,58 +137,80 @@ def _examine(path: str) -> File:
 
 
 def find_many(urls: Iterable[str]) -> dict[str, File]:
-    """Those of these locations that exist. On an object store, one listing answers for many files."""
-    found, listed = {}, cache(children)
+    """Those of these locations that exist. On an object store, one listing may answer for many files."""
+    found: dict[str, File] = {}
+    folders: dict[str, dict[str, str]] = {}
+    alone = []
     for url in urls:
-        file = find(url) if is_local(url) or url.startswith("http") else listed(parent(url)).get(basename(url))
-        if file:
-            found[url] = file
-    return found
+        if is_local(url) and not archives.is_in_the_path(url):
+            if file := find(url):
+                found[url] = file
+        elif join(folder := folder_of(url), name := basename(url)) == url and "?" not in url:
+            folders.setdefault(folder, {})[name] = url
+        else:
+            alone.append(url)
+
+    def find_in(folder: str) -> list[File]:
+        store = _store_within(folder)
+        return list(
+            store.find_in(folder, folders[folder]) if store else filter(None, map(find, folders[folder].values()))
+        )
+
+    for folder in [folder for folder, names in folders.items() if len(names) < MANY]:
+        alone += folders.pop(folder).values()
+    listed = [file for files in each(retried("find")(find_in), list(folders), most=_FOLDERS_AT_ONCE) for file in files]
+    return found | {file.url: file for file in (*listed, *each(_find_likely_file, alone)) if file}
+
+
+def _find_likely_file(url: str) -> File | None:
+    return find_file(url) or find(url)
 
 
 @retried("list")
 def descendants(folder: str) -> list[File]:
     """Every file below a folder, in order."""
-    if is_local(folder):
-        walk = os.walk(folder, followlinks=True)
-        return sorted(local_file(os.path.join(root, name)) for root, _, names in walk for name in names)
-    system, path = filesystem(folder)
-    # Some object stores list an emptied folder as if it were a file.
-    listed = [(name, info) for name, info in system.find(path, detail=True).items() if info["type"] != "directory"]
-    return sorted(remote_file(join(folder, name[len(path) :].lstrip("/")), info) for name, info in listed)
+    if store := _store_within(folder):
+        return sorted(store.descendants(folder))
+    walk = os.walk(folder, followlinks=True)
+    return sorted(local_file(os.path.join(root, name)) for root, _, names in walk for name in names)
+
+
+def _read(url: str) -> bytes:
+    if store := _store_of(url):
+        return store.read(url)
+    with disk.open_plain(url) as file:
+        return file.readall()
+
+
+read = retried("read")(_read)
 
 
 @retried("read")
-def read(url: str) -> bytes:
-    if is_local(url):
-        with open(url, "rb", buffering=0) as file:
-            return file.readall()
-    system, path = filesystem(url)
-    return bytes(system.cat_file(path))
+def read_if_there(url: str) -> bytes | None:
+    try:
+        return _read(url)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
 
 
 @retried("read")
 def snapshot(url: str) -> IO[bytes]:
     """A file of any size, open for reading, that stays as it is even if it is replaced. The caller closes it."""
-    if is_local(url):
-        return open(url, "rb")
-    return io.BytesIO(read(url))
+    if (store := _store_of(url)) is None:
+        return io.BufferedReader(disk.open_plain(url))
+    with contextlib.ExitStack() as stack:
+        copy = stack.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY))
+        store.download(url, copy)
+        copy.seek(0)
+        stack.pop_all()
+    return copy
 
 
 @retried("read")
-def read_ranges(url: str, ranges: list[tuple[int, int]]) -> list[bytes]:
+def read_ranges(url: str, ranges: Sequence[Span]) -> list[bytes]:
     """The bytes from each start to each stop."""
-    if is_local(url):
-        with open(url, "rb") as file:
-            return [file.read(stop - file.seek(start)) for start, stop in ranges]
-    system, path = filesystem(url)
-    starts, stops = [start for start, _ in ranges], [stop for _, stop in ranges]
-    pieces = []
-    for piece in system.cat_ranges([path] * len(ranges), starts, stops, on_error="return"):
-        if isinstance(piece, Exception):
-            raise piece
-        pieces.append(piece)
-    return pieces
+    store = _store_of(url)
+    return store.read_spans(url, ranges) if store else disk.read_spans(url, ranges)
 
 
 @retried("write")
@@ -232,29 +220,22 @@ def write(url: str, data: bytes | memoryview, *, scratch: str | None = None, dur
     The data waits in the folder ``scratch``, or else beside the file. On a local disk, ``durable`` survives a
     power cut, follows a symbolic link, and keeps the old file's permissions and owner.
     """
-    if is_local(url):
+    if store := _store_of(url):
+        store.write(url, data)
+    else:
         replace = disk.replace_durably if durable else disk.replace
         replace(url, data, scratch)
-        return
-    system, path = filesystem(url)
-    if system.async_impl or "memory" in system.protocol:  # an object appears whole or not at all
-        system.pipe_file(path, bytes(data))
-    else:
-        partial = f"{path.rpartition('/')[0]}/{disk.partial_name()}"
-        system.makedirs(path.rpartition("/")[0], exist_ok=True)
-        system.pipe_file(partial, bytes(data))
-        system.mv(partial, path)
 
 
 @retried("write")
 def write_from(url: str, source: IO[bytes], *, scratch: str | None = None) -> None:
     """As a durable ``write``, for a file of any size. All of ``source`` is copied."""
+    if store := _store_of(url):
+        store.upload(url, source, source.seek(0, os.SEEK_END))
+        return
     source.seek(0)
-    if is_local(url):
-        with disk.replacing_durably(url, scratch) as file:
-            shutil.copyfileobj(source, file, 1 << 20)
-    else:
-        write(url, source.read())
+    with disk.replacing_durably(url, scratch) as file:
+        shutil.copyfileobj(source, file, 1 << 20)
 
 
 def write_through(url: str, data: bytes | memoryview) -> None:
@@ -267,7 +248,7 @@ def write_through(url: str, data: bytes | memoryview) -> None:
     except OSError as error:
         if isinstance(error, BrokenPipeError) and disk.standard_output_at(url):
             raise  # as print would
-        raise _failure("write", url, error, inaccessible=isinstance(error, PermissionError)) from None
+        raise failure("write", url, error) from None
 
 
 def is_stream(url: str) -> bool:
@@ -297,31 +278,42 @@ def same_file(a: str, b: str) -> bool:
         return os.path.realpath(a) == os.path.realpath(b)
 
 
-def for_each(operation: Callable[[str], object], urls: list[str], at_once: int = _AT_ONCE) -> None:
-    """Several at a time, since each is mostly a wait for the store."""
-    if len(urls) < 2 * at_once:
-        for url in urls:
-            operation(url)
-    else:
-        with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(operation, urls))
+def each(operation: Callable[[str], T], urls: Sequence[str], *, most: int = background.AT_ONCE) -> Iterator[T]:
+    """As ``map``, but several at a time, since each is mostly a wait. A few on a disk do not repay their threads."""
+    count = min(most, at_once(urls[0])) if urls else 1
+    if count == 1 or len(urls) < (2 * count if is_local(urls[0]) else 2):
+        return map(operation, urls)
+    return background.each(operation, urls, at_once=count)
+
+
+def for_each(operation: Callable[[str], object], urls: Sequence[str], at_once: int = background.AT_ONCE) -> None:
+    for _ in each(operation, urls, most=at_once):
+        pass
 
 
 @retried("remove")
 def remove(url: str) -> None:
     """Remove a file, or a folder and all that it holds, if it is there. Links are not followed."""
     with contextlib.suppress(FileNotFoundError):
-        if not is_local(url):
-            system, path = filesystem(url)
-            names = list(system.find(path, detail=True))  # rm would treat the path as a glob
-            for_each(system.rm_file, names, at_once=_AT_ONCE if system.async_impl else 1)
-            if not system.async_impl:
-                for name in sorted(system.find(path, detail=True, withdirs=True), reverse=True):
-                    system.rmdir(name)
+        if store := _store_of(url):
+            store.remove(url)
         elif os.path.isdir(url) and not os.path.islink(url):
             shutil.rmtree(url)
         else:
             os.unlink(url)
+
+
+def remove_files(urls: Sequence[str]) -> None:
+    """Remove those of these files that are there. They are all in one store, which may take many in a request."""
+    if not urls or is_local(urls[0]):
+        for_each(remove, urls)
+        return
+
+    def delete(start: int) -> None:
+        batch = urls[start : start + DELETED_TOGETHER]
+        with_retries("remove", batch[0], lambda: store_at(batch[0]).delete(batch))
+
+    list(background.each(delete, range(0, len(urls), DELETED_TOGETHER), at_once=_FOLDERS_AT_ONCE))
 
 
 def remove_if_empty(folder: str) -> None:
@@ -329,8 +321,5 @@ def remove_if_empty(folder: str) -> None:
     with contextlib.suppress(Exception):  # each store has its own way to say that it is not empty
         if is_local(folder):
             os.rmdir(folder)
-            return
-        system, path = filesystem(folder)
-        protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
-        if _CAREFUL_RMDIR.intersection(protocols):
-            system.rmdir(path)
+        else:
+            store_at(folder).remove_if_empty(folder)

@@ -1,10 +1,16 @@
 """Locations as text. A location is an absolute path, or a URL. Nothing here touches a store."""
 
 import os
+import re
+from urllib.parse import unquote
 
 from srgauge.core import urls
 from srgauge.core.errors import RequestError
 from srgauge.core.options import PathLike
+
+_CACHES = re.compile(r"(?:^|(?<=::))(?:simplecache|filecache|blockcache|cached)(?:://)?::")
+_WEB = ("http://", "https://")
+_ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
 
 
 def is_local(url: str) -> bool:
@@ -21,9 +27,14 @@ def normalized(text: str) -> str:
         raise RequestError(str(error)) from None
 
 
+def without_caches(url: str) -> str:
+    """fsspec's caches would go on giving a file's old bytes after it has changed."""
+    return _CACHES.sub("", url) if "::" in url and not is_local(url) else url
+
+
 def absolute(location: PathLike, base: str = "") -> str:
     """A location as an absolute path or a URL. A relative one starts at the folder ``base``."""
-    text = normalized(os.fspath(location)).removeprefix("file://")
+    text = without_caches(normalized(os.fspath(location))).removeprefix("file://")
     if not text:
         raise RequestError("a location is empty; give a path or a URL")
     if not is_local(text):
@@ -54,6 +65,8 @@ def join(folder: str, name: str) -> str:
     if is_local(folder):
         return os.path.join(folder, *name.split("/"))
     path, query, container = _split(folder)
+    if path.startswith(_WEB):
+        name = name.translate(_ESCAPES)
     return f"{path.removesuffix('/')}/{name}{query}{container}"
 
 
@@ -65,14 +78,26 @@ def parent(url: str) -> str:
     return f"{scheme}://{rest.rpartition('/')[0]}{container}"
 
 
+def folder_of(url: str) -> str:
+    """As ``parent``, but with any signed query, which an archive shares with its members."""
+    if is_local(url) or not (query := _split(url)[1]):
+        return parent(url)
+    above, _, container = _split(parent(url))
+    return above + query + container
+
+
 def below(folder: str, url: str) -> str:
     """The name that ``join`` would put after ``folder`` to give ``url``."""
     if is_local(folder):
         return url[len(os.path.join(folder, "")) :].replace(os.sep, "/")
-    return _split(url)[0][len(_split(folder)[0].removesuffix("/")) + 1 :]
+    return _as_name(url, _split(url)[0][len(_split(folder)[0].removesuffix("/")) + 1 :])
 
 
 def basename(url: str) -> str:
     if is_local(url):
         return os.path.basename(url)
-    return _split(urls.redact_url(url))[0].rpartition("/")[2]
+    return _as_name(url, _split(urls.redact_url(url))[0].rpartition("/")[2])
+
+
+def _as_name(url: str, text: str) -> str:
+    return unquote(text) if url.startswith(_WEB) else text

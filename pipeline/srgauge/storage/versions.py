@@ -7,7 +7,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from srgauge.storage.stores import Info
+from srgauge.storage.fsspec_types import Info
 
 # Each store has its own words. The most telling come first.
 _VERSION_KEYS = ("ETag", "etag", "generation", "md5Hash", "CRC", "blob_id")
@@ -43,6 +43,16 @@ def local_file(path: str) -> File:
     return File(url=path, size=info.st_size, state=state, is_folder=is_folder, modified=info.st_mtime_ns // 1000)
 
 
+def object_file(url: str, size: int, etag: str | None, seconds: int | None) -> File:
+    """From what HTTP says of a file: its ETag, and when it was written, in whole seconds since 1970."""
+    modified = None if seconds is None else seconds * 10**6
+    return File(url, size, _state(size, etag or modified), False, modified)
+
+
+def _state(size: int | None, version: object) -> str:
+    return f"{size}:{version}" if version else f"{_NO_VERSION}{uuid.uuid4().hex}"
+
+
 def remote_file(url: str, info: Info) -> File:
     """From an entry of fsspec's ``info`` or ``ls``."""
     modified = _modified(info)
@@ -50,7 +60,7 @@ def remote_file(url: str, info: Info) -> File:
     return File(
         url=url,
         size=info.get("size") or 0,
-        state=f"{info.get('size')}:{version}" if version else f"{_NO_VERSION}{uuid.uuid4().hex}",
+        state=_state(info.get("size"), version),
         is_folder=info["type"] == "directory",
         modified=modified,
     )

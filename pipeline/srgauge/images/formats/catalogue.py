@@ -10,6 +10,7 @@ from functools import cache
 from srgauge.core.errors import PairError
 from srgauge.images.formats.image import Blob, Image
 from srgauge.storage import files
+from srgauge.storage.files import File
 
 Open = Callable[[Blob, int | None], Image]
 """Reads a file's header. The second argument is ``--channel-axis``."""
@@ -102,7 +103,7 @@ def open_file(blob: Blob, channel_axis: int | None) -> Image:
     raise refusal(blob.head, files.basename(blob.url))
 
 
-def open_folder(url: str, channel_axis: int | None) -> Image:
+def open_folder(folder: File, channel_axis: int | None) -> Image:
     from srgauge.images.formats.zarrs import open_zarr
 
-    return open_zarr(url, channel_axis)
+    return open_zarr(folder, channel_axis)

@@ -11,7 +11,7 @@ from tifffile import TiffPage
 from srgauge.core.errors import StorageError
 from srgauge.core.layout import Array, DataType, Layout
 from srgauge.images.formats.image import Calibration, Directions
-from srgauge.storage import files
+from srgauge.storage import archives, files
 from srgauge.storage.files import File
 
 _METADATA, _NODATA = 42112, 42113
@@ -33,12 +33,12 @@ class Metadata(NamedTuple):
 
 def sidecar(url: str, page: TiffPage, suffix: str) -> File | None:
     """The file beside a TIFF. On a remote store, where asking is slow, only a GeoTIFF is expected to have one."""
-    if files.is_local(url):
+    if files.is_local(url) and not archives.is_in_the_path(url):
         return files.find(url + suffix) if os.access(url + suffix, os.F_OK) else None  # the quickest "no"
-    if not page.is_geotiff or "?" in url:
+    if not (page.is_geotiff or files.is_local(url)) or "?" in url:
         return None
     try:
-        return files.find(files.join(files.parent(url), files.basename(url) + suffix))
+        return files.find_file(files.join(files.parent(url), files.basename(url) + suffix))
     except StorageError as error:
         if error.inaccessible:  # a bucket that cannot be listed answers so for what is absent
             return None

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from functools import lru_cache
+from typing import BinaryIO, NamedTuple
 
 import xxhash
 
@@ -10,11 +11,10 @@ from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, Layout
 from srgauge.images.fetching import is_fetched_whole
-from srgauge.storage import files
+from srgauge.storage import disk, files
+from srgauge.storage.copies import Cursor
+from srgauge.storage.failures import failure
 from srgauge.storage.files import File
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 MAX_WHOLE_PIXELS = 500_000_000
 MAX_WHOLE_BYTES = 2 << 30
@@ -91,11 +91,13 @@ class Blob:
 
     def __init__(self, file: File, data: bytes | None = None) -> None:
         """``data`` is the whole file, if that has been fetched."""
-        self.url = file.url
+        self.url, self._file = file.url, file
+        if not file.size and files.is_stream(file.url):
+            raise failure("read", file.url, disk.not_plain())
         self.piecewise = not is_fetched_whole(file)
         self._all = files.read(file.url) if data is None and not self.piecewise else data
         self.size = file.size if self._all is None else len(self._all)
-        self.head = files.read_ranges(file.url, [(0, _HEAD)])[0] if self._all is None else self._all
+        self.head = self._header_part(0, _HEAD) if self._all is None else self._all
 
     def all(self) -> bytes:
         if self._all is None:
@@ -117,32 +119,20 @@ class Blob:
 
     def open(self) -> BinaryIO:
         """A binary file, for a library that reads headers itself."""
-        return io.BufferedReader(_Cursor(self), _HEAD) if self._all is None else io.BytesIO(self._all)
+        if self._all is None:
+            return io.BufferedReader(Cursor(self._header_part, self.size), _HEAD)
+        return io.BytesIO(self._all)
+
+    def _header_part(self, start: int, stop: int) -> bytes:
+        """Each tile opens its pair again, which on a store would take several round trips."""
+        if stop - start <= 2 * _HEAD and self._file.state and not files.is_local(self.url):
+            return _kept_part(self._file, start, stop)
+        return files.read_ranges(self.url, [(start, stop)])[0]
 
 
-class _Cursor(io.RawIOBase):
-    def __init__(self, blob: Blob) -> None:
-        self._blob, self._position = blob, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0, /) -> int:
-        self._position = offset + (0, self._position, self._blob.size)[whence]
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        target = memoryview(buffer).cast("B")
-        start, stop = self._position, min(self._position + len(target), self._blob.size)
-        if stop <= start:
-            return 0
-        data = self._blob.ranges([(start, stop)])[0]
-        target[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+@lru_cache(maxsize=256)
+def _kept_part(file: File, start: int, stop: int) -> bytes:
+    return files.read_ranges(file.url, [(start, stop)])[0]
 
 
 def cut_short() -> PairError:

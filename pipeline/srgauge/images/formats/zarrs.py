@@ -4,12 +4,11 @@ import base64
 import re
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, NotRequired, TypeAlias, TypedDict, TypeVar, cast
 
 import numpy as np
 import zarr
-import zarr.storage
 from zarr.types import AnyArray
 
 from srgauge.core.errors import PairError
@@ -17,9 +16,13 @@ from srgauge.core.geometry import Region
 from srgauge.core.layout import Array, find_axes
 from srgauge.images.formats.image import Directions, Image, if_several, require_holdable, unsupported
 from srgauge.images.formats.packing import Packing
-from srgauge.storage import files
+from srgauge.images.formats.zarr_store import FilesStore
+from srgauge.storage import background, files
+from srgauge.storage.files import File
 
 _XARRAY_DIMENSIONS = "_ARRAY_DIMENSIONS"
+_ZARR_AT_ONCE = 10
+_BANDS_AT_ONCE = 12
 _LOSSY_CODECS = re.compile(r"bitround|quantize|fixedscaleoffset|zfp|jpeg|webp|avif|lerc|sz3|sperr", re.IGNORECASE)
 
 ZarrArray: TypeAlias = AnyArray
@@ -28,8 +31,7 @@ T = TypeVar("T")
 
 def open_node(url: str) -> "ZarrArray | zarr.Group":
     """The Zarr array or group at a location, for reading."""
-    store = zarr.storage.LocalStore(url, read_only=True) if files.is_local(url) else url
-    return zarr.open(store, mode="r")
+    return zarr.open(FilesStore(url), mode="r")
 
 
 def open_array(url: str) -> ZarrArray:
@@ -38,30 +40,24 @@ def open_array(url: str) -> ZarrArray:
     return node
 
 
-class _Undecodable(Exception):
-    """Carries a codec's complaint past the retries, which are for failures of storage."""
+def _attempt(action: Callable[[], T]) -> T:
+    try:
+        return action()
+    except (ValueError, KeyError) as error:
+        if type(error).__name__ == "UnknownCodecError":  # zarr and numcodecs each have their own
+            raise unsupported(f"needs a Zarr codec that is not installed ({error})", "save it with Zstd") from None
+        raise
 
 
-def _attempt(url: str, action: Callable[[], T]) -> T:
-    @files.retried("read")
-    def once(url: str) -> T | PairError | _Undecodable:
-        try:
-            return action()
-        except PairError as error:
-            return error
-        except (ValueError, RuntimeError, TypeError, KeyError) as error:
-            if type(error).__name__ == "UnknownCodecError":  # zarr and numcodecs each have their own
-                return unsupported(f"needs a Zarr codec that is not installed ({error})", "save it with Zstd")
-            return _Undecodable(error)
-
-    result = once(url)
-    if isinstance(result, _Undecodable | PairError):
-        raise result
-    return result
+def open_zarr(folder: File, channel_axis: int | None) -> Image:
+    """Each tile opens its pair again, which on a store would take as long as reading it."""
+    is_worth_keeping = folder.size and folder.versioned and not files.is_local(folder.url)
+    return (_kept_open if is_worth_keeping else _open)(folder, channel_axis)
 
 
-def open_zarr(url: str, channel_axis: int | None) -> Image:
-    array, ome_axes = _attempt(url, lambda: _image_array(open_node(url)))
+def _open(folder: File, channel_axis: int | None) -> Image:
+    url = folder.url
+    array, ome_axes = _attempt(lambda: _image_array(open_node(url)))
     is_ome, dtype = ome_axes is not None, np.dtype(array.dtype).newbyteorder("=")
     names = ome_axes or _dimension_names(array)
     axes = find_axes(array.shape, names, channel_axis)
@@ -70,8 +66,17 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
     piece_shape = array.chunks[axes.y], array.chunks[axes.x]
     require_holdable(layout, piece_shape)
 
+    def stored(region: Region) -> Array:
+        return axes.arrange(np.asarray(_attempt(lambda: array[axes.select(region, array.ndim)])))
+
     def read(region: Region) -> Array:
-        pixels = axes.arrange(np.asarray(_attempt(url, lambda: array[axes.select(region, array.ndim)])))
+        # zarr has only ten requests in flight for one selection.
+        is_slow = not files.is_local(url) and len(list(region.split(piece_shape))) > _ZARR_AT_ONCE
+        if is_slow:
+            bands = region.split((piece_shape[0], layout.width))
+            pixels = np.concatenate(list(background.each(stored, bands, at_once=_BANDS_AT_ONCE)))
+        else:
+            pixels = stored(region)
         return packing.unpack(pixels) if packing else pixels
 
     @cache
@@ -90,6 +95,9 @@ def open_zarr(url: str, channel_axis: int | None) -> Image:
         lossy=lossy,
         directions=directions if names and not is_ome else None,
     )
+
+
+_kept_open = lru_cache(maxsize=8)(_open)
 
 
 def _dimension_names(array: ZarrArray) -> Sequence[str | None] | None:
@@ -117,12 +125,12 @@ def _coordinate_step(url: str, dimension: str | None) -> float:
     if not dimension:
         return 0
     beside = files.join(files.parent(url), dimension)
-    if not any(files.find(files.join(beside, name)) for name in ("zarr.json", ".zarray")):
+    if not any(files.each(files.find_file, [files.join(beside, name) for name in ("zarr.json", ".zarray")])):
         return 0
-    array = _attempt(beside, lambda: open_node(beside))
+    array = _attempt(lambda: open_node(beside))
     if not isinstance(array, zarr.Array) or array.ndim != 1 or array.size < 2 or array.dtype.kind not in "iuf":
         return 0
-    values, packing = np.asarray(_attempt(beside, lambda: array[:2])), _packing(array)
+    values, packing = np.asarray(_attempt(lambda: array[:2])), _packing(array)
     first, second = (packing.unpack(values) if packing else values).tolist()
     return float(second - first)
 

@@ -1,0 +1,175 @@
+"""Servers on loopback that run within a test, so that it can watch their requests and give them faults."""
+
+import contextlib
+import http.server
+import os
+import runpy
+import socket
+import threading
+from pathlib import Path
+
+import paramiko
+
+from kit import ROOT
+
+_S3 = runpy.run_path(str(ROOT / "benchmarks" / "s3_server.py"))
+
+
+class _Listener(http.server.ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def handle_error(self, *arguments):  # clients hang up on purpose
+        pass
+
+
+class Site:
+    """A folder over HTTP, with index pages and no ranges. ``fault(request)`` is true if it has answered instead."""
+
+    def __init__(self, folder):
+        self.requests, self.fault, self.closed = [], lambda request: False, threading.Event()
+        site = self
+
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+            def __init__(self, *arguments):
+                super().__init__(*arguments, directory=folder)
+
+            def log_message(self, *arguments):
+                pass
+
+            def reply(self, status, body=b"", headers=()):
+                self.send_response(status)
+                for name, value in {"Content-Length": len(body), **dict(headers)}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(b"" if self.command == "HEAD" else body)
+                return True
+
+            def handle_any(self):
+                self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                site.requests.append((self.command, self.path, self.headers))
+                return site.fault(self) or site.answer(self)
+
+            do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = handle_any
+
+        self._server = _Listener(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def answer(self, request):
+        getattr(http.server.SimpleHTTPRequestHandler, f"do_{request.command}")(request)
+
+    def asked(self, method, text=""):
+        return [path for command, path, _ in self.requests if command == method and text in path]
+
+    def close(self):
+        self.closed.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class S3Site(Site):
+    """The benchmarks' S3 server, empty at first."""
+
+    def __init__(self, folder):
+        Path(folder).mkdir()
+        self._s3, self._lock = _S3["Server"](str(folder), str(folder), delay=0), threading.Lock()
+        super().__init__(folder)
+
+    @property
+    def keys(self):
+        return self._s3.keys
+
+    def put(self, key, data):
+        with self._lock:
+            self._s3.put(key, [data])
+
+    def put_folder(self, key, folder):
+        for path in filter(Path.is_file, folder.rglob("*")):
+            self.put(f"{key}/{path.relative_to(folder)}", path.read_bytes())
+
+    def put_many(self, keys):
+        """They all have the same content."""
+        self._s3.objects |= dict.fromkeys(keys, _S3["describe"](__file__))
+        self._s3.keys = sorted(self._s3.objects)
+
+    def prepared(self, request):
+        """The status, body and headers that are due."""
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        with self._lock:
+            answer = self._s3.answer(request.command, request.path, headers, request.body)
+            body = answer.text.encode()
+            if answer.length:
+                with open(answer.path, "rb") as file:
+                    body = os.pread(file.fileno(), answer.length, answer.start)
+        return answer.status, body, dict(line.split(": ") for line in answer.headers.splitlines())
+
+    def answer(self, request):
+        request.reply(*self.prepared(request))
+
+
+class _Anyone(paramiko.ServerInterface):
+    def check_auth_password(self, username, password):
+        return paramiko.AUTH_SUCCESSFUL
+
+    def check_channel_request(self, kind, channel):
+        return paramiko.OPEN_SUCCEEDED
+
+
+def _sftp_call(function):
+    def call(self, path, *arguments):
+        try:
+            return function(self, self.folder + path, *arguments) or paramiko.SFTP_OK
+        except OSError as error:
+            return paramiko.SFTPServer.convert_errno(error.errno)
+
+    return call
+
+
+class _Files(paramiko.SFTPServerInterface):
+    def __init__(self, server, folder):
+        self.folder = folder
+
+    @_sftp_call
+    def open(self, path, flags, attributes):
+        handle = paramiko.SFTPHandle(flags)
+        handle.readfile = handle.writefile = file = os.fdopen(os.open(path, flags), "r+b" if flags & 3 else "rb")
+        handle.stat = lambda: paramiko.SFTPAttributes.from_stat(os.fstat(file.fileno()))
+        return handle
+
+    def list_folder(self, path):
+        with os.scandir(self.folder + path) as found:
+            return [paramiko.SFTPAttributes.from_stat(one.stat(follow_symlinks=False), one.name) for one in found]
+
+    stat = lstat = _sftp_call(lambda self, path: paramiko.SFTPAttributes.from_stat(os.stat(path)))
+    remove = _sftp_call(lambda self, path: os.unlink(path))
+    rmdir = _sftp_call(lambda self, path: os.rmdir(path))
+    mkdir = _sftp_call(lambda self, path, attributes: os.mkdir(path))
+    posix_rename = _sftp_call(lambda self, path, target: os.replace(path, self.folder + target))
+
+
+class SftpSite:
+    def __init__(self, folder):
+        self._folder, self._key, self._connections = str(folder), paramiko.ECDSAKey.generate(), []
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"sftp://me:word@127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                self._connections.append(connection := paramiko.Transport(self._listener.accept()[0]))
+                connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection.add_server_key(self._key)
+                connection.set_subsystem_handler("sftp", paramiko.SFTPServer, _Files, self._folder)
+                connection.start_server(threading.Event(), _Anyone())
+
+    def hang_up(self):
+        while self._connections:
+            self._connections.pop().close()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.hang_up()
