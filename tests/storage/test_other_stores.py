@@ -12,7 +12,6 @@ import pytest
 
 import srgauge
 from kit import dataset, image_pair, save, scores
-from servers import SftpSite
 from srgauge.core.errors import StorageError
 from srgauge.storage import files
 from watching import watch_scoring
@@ -78,12 +77,12 @@ def test_caches_in_a_chain_are_left_out_and_other_wrappers_refused(tmp_path, buc
 
 
 def test_sftp_follows_links_and_outlives_its_connection(tmp_path, evaluate, client, monkeypatch, hasty):
+    server = pytest.importorskip("sftp_server").SftpSite
     hr, sr = dataset(tmp_path, 2)
     (sr / "000.png").rename(tmp_path / "target.png")
     (sr / "000.png").symlink_to(tmp_path / "target.png")
-    (tmp_path / "empty").mkdir()
     monkeypatch.setitem(fsspec.config.conf, "sftp", {"look_for_keys": False, "allow_agent": False})
-    with contextlib.closing(SftpSite(tmp_path)) as site:
+    with contextlib.closing(server(tmp_path)) as site:
         locations = [f"{site.url}/{name}" for name in ("hr", "sr", "remote")]
         assert scores(srgauge.evaluate(*locations, client=client, maps="none")) == scores(evaluate(hr, sr))
         site.hang_up()
@@ -112,6 +111,7 @@ def test_the_hub(tmp_path, site, evaluate, monkeypatch):
             answer = {"id": "me/set", "sha": "0" * 40}
         return request.reply(200, json.dumps(answer).encode())
 
+    pytest.importorskip("huggingface_hub")
     root, site.fault = tmp_path / "repository", hub
     hr, sr = dataset(root, 3)
     shutil.make_archive(root / "sr", "zip", sr)

@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import errno
-import io
 import os
 import stat
 import sys
@@ -13,25 +12,16 @@ from typing import BinaryIO
 
 _STANDARD_OUTPUTS = (1, 2)
 _INHERITED = ("/dev/stdin", "/dev/fd/", "/proc/self/fd/")
-_WITHOUT_WAITING = getattr(os, "O_NONBLOCK", 0)
 _CANNOT_SYNC = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EACCES, errno.EPERM, errno.EBADF, errno.EROFS}
 
 
-def open_plain(path: str) -> io.FileIO:
-    """For reading. Opening a named pipe would wait for a writer, and a device may have no end.
+def require_plain(path: str, info: os.stat_result) -> None:
+    """Call before reading. Opening a named pipe would wait for a writer, and a device may have no end.
 
     A pipe that the shell has handed to this process is taken, since a manifest may come that way.
     """
-    if path.startswith(_INHERITED):
-        return io.FileIO(path)
-    try:
-        file = io.FileIO(path, opener=lambda name, flags: os.open(name, flags | _WITHOUT_WAITING))
-    except OSError as error:
-        raise not_plain() if error.errno == errno.ENXIO else error from None  # a socket
-    if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-        file.close()
+    if not (stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode) or path.startswith(_INHERITED)):
         raise not_plain()
-    return file
 
 
 def not_plain() -> OSError:
@@ -39,7 +29,8 @@ def not_plain() -> OSError:
 
 
 def read_spans(path: str, spans: Iterable[tuple[int, int]]) -> list[bytes]:
-    with io.BufferedReader(open_plain(path)) as file:
+    require_plain(path, os.stat(path))
+    with open(path, "rb") as file:
         return [file.read(stop - file.seek(start)) for start, stop in spans]
 
 

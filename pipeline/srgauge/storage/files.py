@@ -5,7 +5,6 @@ globs. Failures that may pass are retried, and every failure ends as a ``Storage
 """
 
 import contextlib
-import io
 import os
 import shutil
 import tempfile
@@ -178,7 +177,8 @@ def descendants(folder: str) -> list[File]:
 def _read(url: str) -> bytes:
     if store := _store_of(url):
         return store.read(url)
-    with disk.open_plain(url) as file:
+    disk.require_plain(url, os.stat(url))
+    with open(url, "rb", buffering=0) as file:
         return file.readall()
 
 
@@ -197,7 +197,8 @@ def read_if_there(url: str) -> bytes | None:
 def snapshot(url: str) -> IO[bytes]:
     """A file of any size, open for reading, that stays as it is even if it is replaced. The caller closes it."""
     if (store := _store_of(url)) is None:
-        return io.BufferedReader(disk.open_plain(url))
+        disk.require_plain(url, os.stat(url))
+        return open(url, "rb")
     with contextlib.ExitStack() as stack:
         copy = stack.enter_context(tempfile.SpooledTemporaryFile(_IN_MEMORY))
         store.download(url, copy)
