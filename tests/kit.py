@@ -115,4 +115,4 @@ scoring.Scorer.open = slow
 def started(log):
     """What a ``SLOW_PAIRS`` log holds: each pair's name, start and process."""
     lines = log.read_text().splitlines() if log.exists() else []
-    return [(name, float(when), int(process)) for name, when, process in map(str.split, lines)]
+    return [(name, float(when), int(process)) for name, when, process in (line.rsplit(maxsplit=2) for line in lines)]

@@ -16,6 +16,7 @@ from distributed import Client, Security
 import srgauge
 from kit import PROGRAM, ROOT, SLOW_PAIRS, dataset, free_port, listening, program, rows, started, wait_for, with_hook
 from srgauge.engine.dask import transport
+from srgauge.engine.watch import Terms
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -141,5 +142,5 @@ def test_a_task_holds_no_bytecode_and_needs_nothing_of_ours_to_be_unpickled():
             needed.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    Watching(io.BytesIO(cloudpickle.dumps(transport.make_call("topic", b"payload")))).load()
+    Watching(io.BytesIO(cloudpickle.dumps(transport.make_call("topic", b"payload", Terms(20))))).load()
     assert needed == {"functools.partial", "builtins.eval"}

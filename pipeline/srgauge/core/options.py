@@ -161,7 +161,12 @@ class ClusterOptions(TypedDict, total=False):
     scheduler_file: Annotated[PathLike | None, Option(os.PathLike, "file written by a running Dask scheduler")]
     wait: Annotated[
         float | None,
-        Option(float, "seconds to wait for a silent scheduler or for workers", default=30, low=1, high=1e7),
+        Option(
+            float,
+            "seconds to wait for a silent scheduler or for workers (default: 30, or an hour for workers in a queue)",
+            low=1,
+            high=1e7,
+        ),
     ]
     tile: Annotated[
         int | None, Option(int, "tile width and height, rounded up to a multiple of 256", low=1, high=16384)

@@ -14,10 +14,14 @@ from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, RequestError
 from srgauge.core.imports import without_pandas
 from srgauge.engine.dask import prefork
+from srgauge.engine.stalls import stall_seconds
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
 
+DEFAULT_WAIT = 30
+
+_NAME = "srgauge-embedded"
 _LOOPBACK = "127.0.0.1"
 _WEIGHT_PER_WORKER = 250_000  # less work than this does not repay starting another worker
 _START_SECONDS = 60  # imports from a cold network filesystem are slow
@@ -26,6 +30,7 @@ _EMBEDDED = {
     "distributed.scheduler.allowed-failures": 0,  # the driver finds the pair that kills workers
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.low-level-log-length": 1,  # events hold rows, and nobody reads them again
     # Dask holds no data of ours that it could spill, so a paused worker would never resume.
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,
@@ -44,7 +49,7 @@ class Cluster:
     scheduler_file: str | None = None
     workers: int | None = None
     processes: bool = False
-    wait: float = 30
+    wait: float | None = None
 
     def __post_init__(self) -> None:
         choices = {
@@ -56,6 +61,7 @@ class Cluster:
         given = [name for name, value in choices.items() if value is not None]
         if len(given) > 1:
             raise RequestError(f"{given[0]} and {given[1]} each choose a cluster; give one of them")
+        stall_seconds()  # refuse a faulty one before the run is touched
 
     @contextlib.contextmanager
     def connect(self, weight: int) -> Iterator["Client"]:
@@ -72,13 +78,14 @@ class Cluster:
     def _remote(self) -> "Client":
         from distributed import Client
 
-        deadline = time.monotonic() + self.wait
+        wait = self.wait or DEFAULT_WAIT
+        deadline = time.monotonic() + wait
         while self.scheduler_file and not os.path.exists(self.scheduler_file):
             if time.monotonic() > deadline:
                 raise RequestError(f"the scheduler file {self.scheduler_file} does not exist; start the scheduler")
             time.sleep(0.1)
         try:
-            return Client(self.scheduler, scheduler_file=self.scheduler_file, timeout=self.wait, set_as_default=False)
+            return Client(self.scheduler, scheduler_file=self.scheduler_file, timeout=wait, set_as_default=False)
         except Exception as error:  # sockets, TLS and Dask's address parser each have their own
             raise RequestError(
                 f"cannot reach the scheduler at {self.scheduler or self.scheduler_file} ({str(error) or 'no answer'}); "
@@ -116,11 +123,12 @@ class Cluster:
                 get_mp_context()  # Dask looks for it on first use
         # Whoever reaches a scheduler or a worker can run code, and every user of this machine can reach loopback.
         return LocalCluster(
+            name=_NAME,
             n_workers=count if self.processes else 1,
             threads_per_worker=1 if self.processes else count,
             processes=self.processes,
             memory_limit=0,
-            death_timeout=max(self.wait, _START_SECONDS),  # a worker can hang as it starts
+            death_timeout=max(self.wait or 0, _START_SECONDS),  # a worker can hang as it starts
             security=make_security(),
             protocol="tls://",
             host=_LOOPBACK,
@@ -128,6 +136,10 @@ class Cluster:
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
         )
+
+
+def is_embedded(client: "Client") -> bool:
+    return getattr(client.cluster, "name", None) == _NAME
 
 
 @contextlib.contextmanager

@@ -8,25 +8,20 @@ logs. A function would travel as bytecode, which crashes any other version of Py
 import logging
 import pickle
 import sys
-import threading
-import time
-import traceback
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import xxhash
 
 import srgauge
-from srgauge.core import shortage
-from srgauge.core.errors import Interrupted, SrgaugeError, redact
+from srgauge.engine.watch import Terms, Watch
 from srgauge.engine.work import Outcome
 
 if TYPE_CHECKING:
     from distributed import Worker
 
-_FORWARD_EVERY = 0.6
 _ENTRY = """
 from distributed import get_worker
 
@@ -37,18 +32,10 @@ except ImportError as error:
 else:
     found = f"srgauge {transport.build_id()}"
 if found == f"srgauge {expected}":
-    answer = transport.perform(topic, payload)
+    answer = transport.perform(topic, payload, terms)
 else:
     answer = f"the worker at {get_worker().address} has {found}"
 """
-
-
-class Reply(NamedTuple):
-    """Outcomes of a task, the time that it has taken, and whatever stopped it."""
-
-    outcomes: list[Outcome]
-    seconds: float = 0.0
-    failure: Exception | None = None
 
 
 @cache
@@ -65,9 +52,9 @@ def build_id() -> str:
     return f"{srgauge.__version__} (build {_source_digest()}) on Python {sys.version_info[0]}.{sys.version_info[1]}"
 
 
-def make_call(topic: str, payload: bytes) -> Callable[[], bytes | str]:
+def make_call(topic: str, payload: bytes, terms: Terms) -> Callable[[], bytes | str]:
     """The function to submit. It returns a pickled ``Reply``, or as text the worker and the srgauge that it has."""
-    names = {"source": _ENTRY, "expected": build_id(), "topic": topic, "payload": payload}
+    names = {"source": _ENTRY, "expected": build_id(), "topic": topic, "payload": payload, "terms": pickle.dumps(terms)}
     return partial(eval, "exec(source, globals()) or answer", names)
 
 
@@ -76,23 +63,14 @@ def pack(task: Callable[..., Iterator[Outcome]], *arguments: object) -> bytes:
 
 
 class _Forwarder(logging.Handler):
-    """Sends the driver our log messages and, while a batch is slow, the outcomes that it has so far."""
+    """Sends the driver our log messages."""
 
     def __init__(self, worker: "Worker", topic: str) -> None:
         super().__init__()
         self._worker, self._topic = worker, topic
-        self.outcomes: list[Outcome] = []
-        self.done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
         self._worker.log_event(self._topic, record.getMessage())
-
-    def tick(self) -> None:
-        sent = 0
-        while not self.done.wait(_FORWARD_EVERY):
-            if fresh := self.outcomes[sent:]:
-                self._worker.log_event(self._topic, pickle.dumps(Reply(fresh)))
-                sent += len(fresh)
 
 
 @cache
@@ -104,31 +82,27 @@ def _keep_large_buffers() -> None:
     bytes(31 << 20)
 
 
-def perform(topic: str, payload: bytes) -> bytes:
-    """Run a packed task on this worker."""
+def perform(topic: str, payload: bytes, terms: bytes) -> bytes:
+    """Run a packed task on this worker.
+
+    Meanwhile the topic carries pickled replies, log messages as text, and remarks on long work as dictionaries.
+    """
     from distributed import get_worker
 
     _keep_large_buffers()
-    task, arguments = pickle.loads(payload)
-    forwarder, log = _Forwarder(get_worker(), topic), logging.getLogger("srgauge.compiler")
-    threading.Thread(target=forwarder.tick, daemon=True).start()
+    worker = get_worker()
+    watch = Watch(
+        pickle.loads(terms),
+        worker=worker.address,
+        send=lambda reply: worker.log_event(topic, pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)),
+        remark=lambda text: worker.log_event(topic, {"remark": text}),
+    )
+    forwarder, log = _Forwarder(worker, topic), logging.getLogger("srgauge.compiler")
     log.addHandler(forwarder)
     log.propagate = False
-    start = time.perf_counter()
-    failure: Exception | None = None
     try:
-        for outcome in task(*arguments):
-            forwarder.outcomes.append(outcome)
-    except SrgaugeError as error:
-        failure = error
-    except Exception as error:
-        if message := shortage.explain(error):
-            failure = Interrupted(message)
-        else:
-            failure = RuntimeError(redact(f"a worker failed:\n{traceback.format_exc()}"))
+        reply = watch.run(*pickle.loads(payload))
     finally:
-        forwarder.done.set()
         log.removeHandler(forwarder)
         log.propagate = not log.handlers
-    reply = Reply(forwarder.outcomes, seconds=time.perf_counter() - start, failure=failure)
     return pickle.dumps(reply, pickle.HIGHEST_PROTOCOL)

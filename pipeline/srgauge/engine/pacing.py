@@ -1,0 +1,91 @@
+"""How long a task should be, and how many to keep in flight, from what the finished ones took."""
+
+from collections import deque
+from typing import NamedTuple
+
+_GUESSED_RATE = 5e-9  # seconds for a unit of weight; a task that proves this wrong stops early
+_SHORTEST = 0.35
+_LONGEST = 10.0
+_TASKS_A_SECOND = 64  # from all workers together, which leaves the driver and the scheduler mostly free for rows
+_AMORTISED = 20  # a task should last this many times as long as it waits for its first bytes
+_LONGEST_FOR_LATENCY = 2.0
+_SHORTEST_AT_THE_END = 0.03
+_SHARE_EVERY = 0.6
+_MOST_ITEMS = 2000
+_MOST_IN_FLIGHT = 100_000
+
+
+class Allowance(NamedTuple):
+    """For a batch, in seconds: how often it sends the outcomes that it has, and when it leaves the rest undone."""
+
+    share_every: float
+    stop_after: float
+
+
+class Timing(NamedTuple):
+    """What a task took in all, until its first outcome, and of the latter without using the processor."""
+
+    seconds: float = 0.0
+    first: float = 0.0
+    first_idle: float = 0.0
+
+
+class BatchSize(NamedTuple):
+    """A batch ends at ``weight``. It may run on to ``most_weight`` so that a reference is decoded once."""
+
+    weight: float
+    most_weight: float
+    most_items: int
+
+
+class Pace:
+    """``slots`` is always the number of tasks that the workers can run at once."""
+
+    def __init__(self) -> None:
+        self._rate: float | None = None
+        self._latencies: deque[float] = deque(maxlen=8)
+        self._tile_seconds = _SHORTEST
+
+    def learn_batch(self, timing: Timing, *, pairs: int, weight: int) -> None:
+        """``pairs`` and ``weight`` are those that the batch scored."""
+        if not weight:
+            return
+        latency = 0.0
+        if pairs > 1:
+            later = (timing.seconds - timing.first) / (pairs - 1)
+            latency = max(0.0, min(timing.first_idle, timing.first - later))
+            self._latencies.append(latency)
+        rate = max(timing.seconds - latency, 1e-6) / weight
+        # Trust a faster batch at once: the first ones also pay for imports and compiling.
+        self._rate = min(rate, (rate + (self._rate or rate)) / 2)
+
+    def learn_tile(self, timing: Timing) -> None:
+        self._tile_seconds = (self._tile_seconds + timing.seconds) / 2
+
+    def seconds_for(self, *, weight: int, tiles: int) -> float:
+        """The time that one thread would take."""
+        return weight * (self._rate or _GUESSED_RATE) + tiles * self._tile_seconds
+
+    def has_room(self, *, slots: int, tasks: int, pairs: int) -> bool:
+        """Whether to add to the tasks and pairs in flight. Each slot has one task to run and one to follow it."""
+        return tasks < 2 * slots and pairs < _MOST_IN_FLIGHT
+
+    def batch_size(self, *, slots: int, weight_left: int) -> BatchSize:
+        """Batches shrink near the end, so that workers finish together."""
+        fair_share = weight_left / (3 * slots)
+        least = max(_SHORTEST_AT_THE_END, 4 * self._latency) / self._rate if self._rate else 0
+        weight = min(self._seconds(slots) / (self._rate or _GUESSED_RATE), max(fair_share, least))
+        most_items = min(_MOST_ITEMS, _MOST_IN_FLIGHT // (2 * slots) + 1)
+        return BatchSize(weight=weight, most_weight=3 * fair_share, most_items=most_items)
+
+    def allowance(self, slots: int) -> Allowance:
+        share_every = max(_SHARE_EVERY, 1.2 * min(slots / _TASKS_A_SECOND, _LONGEST))
+        return Allowance(share_every=share_every, stop_after=3 * self._seconds(slots))
+
+    @property
+    def _latency(self) -> float:
+        return min(self._latencies, default=0.0)
+
+    def _seconds(self, slots: int) -> float:
+        for_latency = min(_AMORTISED * self._latency, _LONGEST_FOR_LATENCY)
+        return max(_SHORTEST, for_latency, min(slots / _TASKS_A_SECOND, _LONGEST))
