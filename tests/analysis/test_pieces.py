@@ -4,6 +4,8 @@ import json
 import os
 import pickle
 import random
+import shutil
+import zipfile
 from itertools import pairwise
 from unittest import mock
 
@@ -18,6 +20,7 @@ from hypothesis import strategies as st
 import srgauge
 from analysis import made_up
 from kit import dataset
+from srgauge.analysis import freshness
 from srgauge.analysis.summary import summarize
 from srgauge.render.summary import format_summary
 from srgauge.runs.merging import Side, in_step
@@ -160,9 +163,30 @@ def test_changed_inputs_are_found_in_every_piece(tmp_path, evaluate, monkeypatch
         request.addfinalizer(lambda: system.rm(root, recursive=True))
     run = evaluate(f"{root}/hr", [f"{root}/a", f"{root}/b"], maps="none")
     monkeypatch.setattr(spool, "ROWS", 3)
+    monkeypatch.setattr(freshness, "MANY", 3)
     assert srgauge.check(run, min_psnr=1)
     for name in ("hr/005", "b/005", "b/000"):
         system.pipe_file(f"{root}/{name}.png", os.urandom(9))
     system.rm_file(f"{root}/a/002.png")
     (finding,) = srgauge.check(run, min_psnr=1).findings
     assert (finding.count, finding.pairs) == (3, ("a 005", "b 000", "b 005"))
+    system.rm(f"{root}/hr", recursive=True)
+    assert srgauge.check(run, min_psnr=1).findings[0].pairs == ("b 000", "b 005")
+
+
+def test_a_changed_member_of_an_archive(tmp_path, evaluate, monkeypatch):
+    monkeypatch.setattr(freshness, "MANY", 2)
+    hr, sr = dataset(tmp_path, 3, shape=(16, 16))
+    run = evaluate(hr, shutil.make_archive(tmp_path / "net", "zip", sr), maps="none")
+    assert srgauge.check(run, min_psnr=1)
+    with zipfile.ZipFile(tmp_path / "net.zip", "w") as archive:
+        archive.writestr("001.png", b"other")
+    assert srgauge.check(run, min_psnr=1).findings[0].pairs == ("net 001",)
+
+
+def test_accept_without_a_temporary_folder(tmp_path, real, command, monkeypatch):
+    pq.write_table(real, "a.parquet")
+    monkeypatch.setattr(parquet, "_IN_MEMORY", 1)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    done = command("accept", "a.parquet", "b.parquet")
+    assert (done.code, "TMPDIR" in done.err, os.path.exists("b.parquet")) == (3, True, False)

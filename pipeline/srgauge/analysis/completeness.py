@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from srgauge.analysis.findings import Concerned
-from srgauge.analysis.freshness import changed_inputs, written
+from srgauge.analysis.freshness import Inputs, written
 from srgauge.analysis.matching import Matching
 from srgauge.analysis.tallies import Owners, Tally
 from srgauge.analysis.verdict import INCOMPLETE, Finding
@@ -15,8 +15,7 @@ from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples, label
 from srgauge.core.quantities import format_duration
 from srgauge.runs.columns import equals, numbers
-from srgauge.runs.schema import IDENTITY
-from srgauge.runs.stored import StoredRun, table_of
+from srgauge.runs.stored import StoredRun
 
 
 class Outdated:
@@ -24,13 +23,16 @@ class Outdated:
 
     def __init__(self, run: StoredRun, max_age: timedelta | None, now: datetime) -> None:
         self._run, self._max_age, self._now = run, max_age, now
-        self._old, self._undated = Concerned(run), Concerned(run)
+        self._inputs = Inputs()
+        self._changed, self._old, self._undated = Concerned(run), Concerned(run), Concerned(run)
         self._span: list[float] = []
 
     def add(self, table: pa.Table) -> None:
         scored, times = equals(table, "status", "ok"), written(table, "reconstruction") / 1e6
         if len(known := np.append(times[scored & ~np.isnan(times)], self._span)):
             self._span = [known.min(), known.max()]
+        if self._run.finished:
+            self._changed.add(table, self._inputs.changed(table))
         if self._max_age is not None:
             ages = self._now.timestamp() - times
             self._old.add(table, scored & (ages > self._max_age.total_seconds()), -ages)
@@ -50,7 +52,7 @@ class Outdated:
             because = f" ({run.cause})" if run.cause else ""
             yield Finding(INCOMPLETE, f"the run's latest update did not finish{because}; run it again")
             return
-        yield from _changed(run).finding(INCOMPLETE, "files have changed since they were scored; score again")
+        yield from self._changed.finding(INCOMPLETE, "files have changed since they were scored; score again")
         if self._max_age is None:
             return
         if self._undated.count and not self._span:
@@ -61,14 +63,6 @@ class Outdated:
         message = f"reconstructions are older than {format_duration(self._max_age)}; check that the model ran"
         yield from self._old.finding(INCOMPLETE, message)
         yield from self._undated.finding(INCOMPLETE, "reconstructions have no known age")
-
-
-def _changed(run: StoredRun) -> Concerned:
-    changed, concerned = changed_inputs(table_of(run)), Concerned(run)
-    for piece in table_of(run).select(IDENTITY) if changed.any() else ():
-        own, changed = np.split(changed, [len(piece)])
-        concerned.add(piece, own)
-    return concerned
 
 
 class Failures:

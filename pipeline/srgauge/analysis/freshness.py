@@ -1,9 +1,9 @@
 """Whether a table still describes its input files."""
 
-import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,17 +13,17 @@ import pyarrow.compute as pc
 from srgauge.core.errors import SrgaugeError
 from srgauge.core.layout import Array
 from srgauge.images.sources import as_image
-from srgauge.runs.columns import distinct, equals, find_rows, numbers, present
+from srgauge.runs.columns import equals, numbers, present
 from srgauge.runs.schema import COLUMNS, SIDES
-from srgauge.runs.scores import ScoreTable
-from srgauge.runs.text import location_of, storable
+from srgauge.runs.text import location_of
 from srgauge.storage import files
-from srgauge.storage.spool import Spool, ranges
+from srgauge.storage.paths import folder_of
+from srgauge.storage.store import MANY
+
+FILE_COLUMNS = [name for side in SIDES for name in (side, f"{side}_modified", f"{side}_bytes") if name in COLUMNS]
 
 _REMEMBERED = 250_000  # local files, so that methods which share a reference mostly share the look at it
 _UNKNOWN = math.nan, math.nan
-_FILE: dict[str, pa.DataType] = {"url": pa.string(), "modified": pa.float64(), "size": pa.float64()}
-_LISTED, _RECORDED = pa.schema(_FILE), pa.schema(_FILE | {"row": pa.int64()})
 
 State = tuple[float, float]
 """When an image was written, and its size."""
@@ -34,95 +34,76 @@ def written(table: pa.Table, side: str) -> Array:
     return np.asarray(table[f"{side}_modified"].cast(pa.int64()), np.float64)
 
 
-def changed_inputs(table: ScoreTable) -> Array:
-    """Which scored rows have a file whose size or modification time is no longer what was recorded.
+class Inputs:
+    """A run's files as they are now.
 
     A check needs no images, so files that have gone, or that cannot be reached from here, count as unchanged.
-    A disk is asked about each file. A store is asked for listings, which are then set against all rows at once.
     """
-    changed, look = np.zeros(len(table), bool), lru_cache(_REMEMBERED)(_look)
-    remote, folders = Spool(_RECORDED), Spool(pa.schema({"url": pa.string()}))
-    for recorded in _recorded(table):
-        parents, parent_of = _parents(recorded)
-        is_local = np.array(list(map(files.is_local, parents)), bool)
-        is_there = np.array([files.is_local(url) and _exists(url) for url in parents], bool)
-        changed[_changed(recorded.filter(is_there[parent_of]), look)] = True
-        remote.add(recorded.filter(~is_local[parent_of]))
-        folders.add(pa.table({"url": pa.array(parents, pa.string()).filter(pa.array(~is_local))}))
-    for recorded, listed in ranges([remote, Spool(_LISTED, _listings(folders))], ["url"]):
-        seen = recorded.filter(find_rows(recorded, listed, ["url"]) >= 0)
-        changed[_changed(seen, _as_listed(listed))] = True
-    return changed
 
+    def __init__(self) -> None:
+        self._unreachable, self._on_disk = set[str](), lru_cache(_REMEMBERED)(_on_disk)
 
-def _recorded(table: ScoreTable) -> Iterator[pa.Table]:
-    """The files of the scored rows as they were then, each with its row's number."""
-    columns = [name for side in SIDES for name in (side, f"{side}_modified", f"{side}_bytes") if name in COLUMNS]
-    start = 0
-    for piece in table.select(["status", *columns]):
-        scored, rows = equals(piece, "status", "ok"), np.arange(start, start + len(piece))
+    def changed(self, table: pa.Table) -> Array:
+        """Which scored rows have a file whose size or modification time is no longer what was recorded."""
+        changed, scored = np.zeros(len(table), bool), equals(table, "status", "ok")
         for side in SIDES:
-            if (known := scored & present(piece, side) & present(piece, f"{side}_modified")).any():
-                figures = map(pa.array, (written(piece, side), numbers(piece, f"{side}_bytes"), rows))
-                yield pa.table([piece[side], *figures], schema=_RECORDED).filter(known)
-        start += len(piece)
+            rows = np.flatnonzero(scored & present(table, side) & present(table, f"{side}_modified"))
+            if len(rows):
+                rows = rows[self._may_exist(table[side].take(rows).combine_chunks())]
+                urls = table[side].take(rows).combine_chunks().dictionary_encode()
+                states = self._states([location_of(str(url)) for url in urls.dictionary.to_pylist()])
+                times, sizes = np.array(states, float).reshape(-1, 2)[urls.indices.to_numpy()].T
+                then = numbers(table, f"{side}_bytes")[rows]
+                differs = (times != written(table, side)[rows]) | ((sizes != then) & ~np.isnan(then))
+                changed[rows] |= differs & ~np.isnan(times)
+        return changed
+
+    def _may_exist(self, urls: "pa.Array[pa.StringScalar]") -> Array:
+        """Often a whole folder has gone, which one question shows."""
+        separator = os.sep if files.is_local(str(urls[0])) else "/"
+        folders = pc.list_element(pc.split_pattern(urls, separator, max_splits=1, reverse=True), 0).dictionary_encode()
+        homes = folders.indices.to_numpy()
+        _, firsts, counts = np.unique(homes, return_index=True, return_counts=True)
+        may_exist = counts < MANY
+        for number in np.flatnonzero(~may_exist).tolist():
+            folder = folder_of(location_of(str(urls[firsts[number]])))
+            may_exist[number] = bool(self._find(_store(folder), [folder]))
+        rows: Array = may_exist[homes]
+        return rows
+
+    def _states(self, urls: Sequence[str]) -> list[State]:
+        stores: dict[str, list[str]] = defaultdict(list)
+        for url in urls:
+            if not files.is_local(url):
+                stores[_store(url)].append(url)
+        remote = {url: file for store, own in stores.items() for url, file in self._find(store, own).items()}
+        return [self._on_disk(url) if files.is_local(url) else _state(remote.get(url)) for url in urls]
+
+    def _find(self, store: str, urls: list[str]) -> dict[str, files.File]:
+        if store not in self._unreachable:
+            try:
+                return files.find_many(urls)
+            except SrgaugeError:
+                self._unreachable.add(store)  # each further attempt would wait as long
+        return {}
 
 
-def _parents(recorded: pa.Table) -> tuple[list[str], Array]:
-    """The folders of some files, and for each file the number of its folder."""
-    urls = recorded["url"].combine_chunks()
-    separator = os.sep if files.is_local(str(urls[0])) else "/"
-    encoded = pc.list_element(pc.split_pattern(urls, separator, max_splits=1, reverse=True), 0).dictionary_encode()
-    return [str(url or separator) for url in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+def _store(url: str) -> str:
+    """What can be out of reach as a whole: a bucket, a server or a local folder."""
+    return url if files.is_local(url) else "/".join(url.rpartition("::")[2].split("/")[:3])
 
 
-def _changed(recorded: pa.Table, state_of: Callable[[str], State]) -> Array:
-    """The numbers of the rows whose files are seen to differ."""
-    urls = recorded["url"].combine_chunks().dictionary_encode()
-    states = np.array([state_of(str(url)) for url in urls.dictionary.to_pylist()], float).reshape(-1, 2)
-    (times, sizes), then = states[urls.indices.to_numpy()].T, numbers(recorded, "size")
-    differs = (times != numbers(recorded, "modified")) | ((sizes != then) & ~np.isnan(then))
-    rows: Array = recorded["row"].to_numpy()[differs & ~np.isnan(times)]
-    return rows
-
-
-def _exists(folder: str) -> bool:
-    with contextlib.suppress(SrgaugeError):
-        return files.find(location_of(folder)) is not None
-    return False
-
-
-def _look(url: str) -> State:
+def _on_disk(url: str) -> State:
+    """Each file is asked for alone, so that one which is refused hides no others."""
     try:
-        found = files.find(location_of(url))
-        image = as_image(found) if found and found.is_folder else found
+        return _state(files.find(url))
+    except SrgaugeError:
+        return _UNKNOWN
+
+
+def _state(file: files.File | None) -> State:
+    try:
+        image = as_image(file) if file and file.is_folder else file
     except SrgaugeError:
         return _UNKNOWN
     return _UNKNOWN if image is None or image.modified is None else (image.modified, image.size)
-
-
-def _listings(folders: Spool) -> Iterator[pa.Table]:
-    """What remote folders hold. A Zarr array, or anything else that a listing says too little of, has no size."""
-    unreachable = set[str]()
-    for (some,) in ranges([folders], ["url"]):
-        for folder in distinct(some, "url"):
-            if (store := folder.partition("://")[0]) not in unreachable:
-                try:
-                    yield from map(_listed, files.pages(location_of(folder)))
-                except SrgaugeError:
-                    unreachable.add(store)  # each further attempt would wait as long
-
-
-def _listed(page: dict[str, files.File]) -> pa.Table:
-    found = page.values()
-    columns = {
-        "url": [storable(file.url) for file in found],
-        "modified": [math.nan if file.modified is None else file.modified for file in found],
-        "size": [None if file.is_folder or file.state == files.UNEXAMINED else file.size for file in found],
-    }
-    return pa.table(columns, schema=_LISTED)
-
-
-def _as_listed(listed: pa.Table) -> Callable[[str], State]:
-    states = {row["url"]: (row["modified"], row["size"]) for row in listed.to_pylist()}
-    return lambda url: _look(url) if states[url][1] is None else states[url]

@@ -9,6 +9,7 @@ import pyarrow as pa
 from srgauge.analysis.averages import Average, PairedChange
 from srgauge.analysis.completeness import Failures, Gaps, Outdated
 from srgauge.analysis.findings import Concerned
+from srgauge.analysis.freshness import FILE_COLUMNS
 from srgauge.analysis.keyed import hashes
 from srgauge.analysis.limits import Criteria
 from srgauge.analysis.matching import Matching, matchings, score_columns
@@ -57,7 +58,7 @@ def assess(run: StoredRun, baseline: StoredRun | None, criteria: Criteria) -> As
 
 
 def _pieces(run: StoredRun, baseline: StoredRun | None) -> Iterator[tuple[pa.Table, Matching | None]]:
-    columns = [*score_columns(run, with_channels=True), "error", "reconstruction_modified"]
+    columns = [*score_columns(run, with_channels=True), "error", *FILE_COLUMNS]
     if baseline is None:
         return ((table, None) for table in table_of(run).select(columns))
     before = [*score_columns(baseline, with_channels=True), *MUST_AGREE]

@@ -27,6 +27,7 @@ from srgauge.runs.stored import StoredRun, table_of
 _MUST_AGREE = ("reference_hash", "height", "width")
 _EXHIBITS = 6
 _TABLE_BYTES = 14_000_000
+_TABLE_ROWS = 1_000_000  # more would hardly ever fit, and trying them takes a kilobyte each
 _INFINITE = 1e15  # JSON has no infinity
 
 
@@ -94,7 +95,7 @@ def _regressions(run: StoredRun, baseline: StoredRun, matching: Matching) -> Ite
 def _packed_rows(table: pa.Table, metrics: Sequence[Description], matching: Matching | None) -> str:
     """Every row for the page's table, worst first, as gzipped JSON columns. If they are too many, the worst."""
     ssim = np.nan_to_num(numbers(table, SSIM.name), nan=2)
-    order = np.argsort(np.where(equals(table, "status", "ok"), ssim, -2), kind="stable")
+    order = np.argsort(np.where(equals(table, "status", "ok"), ssim, -2), kind="stable")[:_TABLE_ROWS]
     figures = [(metric.title, numbers(table, metric.name), metric) for metric in metrics]
     if matching:
         figures += [(f"{metric.title} change", matching.change(metric), metric) for metric in matching.metrics]

@@ -5,7 +5,6 @@ It only reads, and takes no lease, so the command that is running may publish or
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -100,11 +99,9 @@ def _part_urls(run: str) -> list[str]:
 
 
 def _read(urls: Sequence[str], columns: Sequence[str]) -> Iterator[pa.Table]:
-    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
-        for start in range(0, len(urls), _PARTS_AT_ONCE):
-            for part in pool.map(_open, urls[start : start + _PARTS_AT_ONCE]):
-                with contextlib.suppress(RequestError):
-                    yield from () if part is None else part.tables(columns)
+    for part in files.each(_open, urls, most=_PARTS_AT_ONCE):
+        with contextlib.suppress(RequestError):
+            yield from () if part is None else part.tables(columns)
 
 
 def _open(url: str) -> ParquetFile | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from srgauge.core.errors import RequestError
+from srgauge.core.errors import Interrupted, RequestError
 from srgauge.storage import files, spool
 
 _ROW_GROUP = 1 << 16  # small enough that a reader can stream a table one group at a time
@@ -25,11 +25,17 @@ def to_parquet(table: pa.Table) -> memoryview:
 
 def write_parquet(url: str, schema: pa.Schema, tables: Iterable[pa.Table], *, scratch: str | None = None) -> None:
     """Write any number of rows as one file, durably and in one step. Only one of the tables is held at a time."""
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
-        with pq.ParquetWriter(file, schema) as writer:
-            for table in tables:
-                writer.write_table(table, row_group_size=_ROW_GROUP)
-        files.write_from(url, file, scratch=scratch)
+    try:
+        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
+            with pq.ParquetWriter(file, schema) as writer:
+                for table in tables:
+                    writer.write_table(table, row_group_size=_ROW_GROUP)
+            files.write_from(url, file, scratch=scratch)
+    except OSError as error:
+        raise Interrupted(
+            f"cannot prepare {url} in the temporary folder ({error.strerror or error}); make room there, or set "
+            "TMPDIR to another"
+        ) from None
 
 
 class ParquetFile:
