@@ -11,7 +11,6 @@ import json
 import os
 import socket
 import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
@@ -27,7 +26,9 @@ LAST = "\U0010ffff"
 
 
 class Stored(NamedTuple):
-    path: str
+    """``source`` is the path of a file, or the bytes that a client wrote."""
+
+    source: str | bytes
     size: int
     etag: str
     headers: str
@@ -35,27 +36,30 @@ class Stored(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The body is ``text``, or else ``length`` bytes of the file at ``path``."""
+    """The body is ``text``, or else ``length`` bytes of ``source``."""
 
     status: int
     text: str = ""
     headers: str = ""
-    path: str = ""
+    source: str | bytes = b""
     start: int = 0
     length: int = 0
 
 
-def describe(path):
-    info = os.stat(path)
-    etag, when = f'"{info.st_ino:x}{info.st_mtime_ns:x}"', int(info.st_mtime)
-    stamp = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(when))
+def describe(source, *, size, version, when):
+    etag, stamp = f'"{version:x}"', time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(when))
     return Stored(
-        path=path,
-        size=info.st_size,
+        source=source,
+        size=size,
         etag=etag,
         headers=f"ETag: {etag}\r\nLast-Modified: {formatdate(when, usegmt=True)}\r\n",
-        listed=f"<LastModified>{stamp}</LastModified><ETag>{etag}</ETag><Size>{info.st_size}</Size>",
+        listed=f"<LastModified>{stamp}</LastModified><ETag>{etag}</ETag><Size>{size}</Size>",
     )
+
+
+def describe_file(path):
+    info = os.stat(path)
+    return describe(path, size=info.st_size, version=info.st_mtime_ns, when=int(info.st_mtime))
 
 
 def refusal(status, code):
@@ -63,12 +67,12 @@ def refusal(status, code):
 
 
 class Server:
-    """Objects that clients write are kept in ``uploads``, so the folder that is served never changes."""
+    """Objects that clients write are kept in memory, so the folder that is served never changes."""
 
-    def __init__(self, folder, uploads, delay):
-        self.uploads, self.delay, self.numbers, self.counts = uploads, delay, count(), Counter()
+    def __init__(self, folder, delay):
+        self.delay, self.numbers, self.counts = delay, count(), Counter()
         paths = [f"{root}/{name}" for root, _, names in os.walk(folder, followlinks=True) for name in names]
-        self.objects = {path[len(folder) + 1 :]: describe(path) for path in paths}
+        self.objects = {path[len(folder) + 1 :]: describe_file(path) for path in paths}
         self.keys, self.parts = sorted(self.objects), {}
 
     def answer(self, method, target, headers, body):
@@ -92,7 +96,7 @@ class Server:
         if method == "PUT":
             if "if-none-match" in headers and key in self.objects:
                 return refusal(412, "PreconditionFailed")
-            return Answer(200, headers=self.put(key, [body]).headers)
+            return Answer(200, headers=self.put(key, body).headers)
         if method == "DELETE":
             self.delete(key)
             return Answer(204)
@@ -102,29 +106,24 @@ class Server:
         if (stored := self.objects.get(key)) is None:
             return refusal(404, "NoSuchKey")
         if not span:
-            return Answer(200, headers=stored.headers, path=stored.path, length=stored.size)
+            return Answer(200, headers=stored.headers, source=stored.source, length=stored.size)
         first, last = span.removeprefix("bytes=").split("-")
         start = int(first) if first else max(stored.size - int(last), 0)
         stop = min(int(last) + 1, stored.size) if first and last else stored.size
         if start >= stop:
             return refusal(416, "InvalidRange")
         headers = f"{stored.headers}Content-Range: bytes {start}-{stop - 1}/{stored.size}\r\n"
-        return Answer(206, headers=headers, path=stored.path, start=start, length=stop - start)
+        return Answer(206, headers=headers, source=stored.source, start=start, length=stop - start)
 
-    def put(self, key, pieces):
+    def put(self, key, data):
         self.delete(key)
-        path = f"{self.uploads}/{next(self.numbers)}"
-        with open(path, "wb") as file:
-            file.writelines(pieces)
-        self.objects[key] = describe(path)
+        self.objects[key] = describe(data, size=len(data), version=time.time_ns(), when=int(time.time()))
         bisect.insort(self.keys, key)
         return self.objects[key]
 
     def delete(self, key):
-        if stored := self.objects.pop(key, None):
+        if self.objects.pop(key, None):
             del self.keys[bisect.bisect_left(self.keys, key)]
-            if stored.path.startswith(self.uploads):
-                os.unlink(stored.path)
 
     def multipart(self, method, key, query, body):
         if "uploads" in query:
@@ -138,7 +137,7 @@ class Server:
         parts = self.parts.pop(query["uploadId"])
         if method == "DELETE":
             return Answer(204)
-        etag = self.put(key, [parts[number] for number in sorted(parts)]).etag
+        etag = self.put(key, b"".join(parts[number] for number in sorted(parts))).etag
         return Answer(200, f"<CompleteMultipartUploadResult><ETag>{etag}</ETag></CompleteMultipartUploadResult>")
 
     def list(self, bucket, query):
@@ -224,12 +223,14 @@ class Connection:
     def send(self, text, answer):
         """Yields True each time that the socket is full."""
         start, stop = answer.start, answer.start + answer.length
-        file = os.open(answer.path, os.O_RDONLY) if answer.length else None
+        file = os.open(answer.source, os.O_RDONLY) if answer.length and isinstance(answer.source, str) else None
         try:
             while text or start < stop:
                 try:
                     if text:
                         text = text[self.peer.send(text, socket.MSG_MORE if answer.length else 0) :]
+                    elif file is None:
+                        start += self.peer.send(memoryview(answer.source)[start:stop])
                     else:
                         start += os.sendfile(self.peer.fileno(), file, start, stop - start)
                 except BlockingIOError:
@@ -243,12 +244,11 @@ class Connection:
 
 async def serve(folder, port, delay):
     loop = asyncio.get_running_loop()
-    with tempfile.TemporaryDirectory() as uploads:
-        server = Server(os.path.abspath(folder), uploads, delay)
-        with socket.create_server(("127.0.0.1", port), backlog=4096) as listener:
-            listener.setblocking(False)
-            while True:
-                Connection(server, loop, (await loop.sock_accept(listener))[0])
+    server = Server(os.path.abspath(folder), delay)
+    with socket.create_server(("127.0.0.1", port), backlog=4096) as listener:
+        listener.setblocking(False)
+        while True:
+            Connection(server, loop, (await loop.sock_accept(listener))[0])
 
 
 if __name__ == "__main__":

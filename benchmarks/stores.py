@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -58,7 +57,7 @@ def s3(folder):
                 time.sleep(0.05)
             yield requests
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
             server.wait()
             os.environ.clear()
             os.environ.update(before)

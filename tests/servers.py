@@ -1,7 +1,6 @@
 """Servers on loopback that run within a test, so that it can watch their requests and give them faults."""
 
 import http.server
-import os
 import runpy
 import threading
 from pathlib import Path
@@ -70,7 +69,7 @@ class S3Site(Site):
 
     def __init__(self, folder):
         Path(folder).mkdir()
-        self._s3, self._lock = _S3["Server"](str(folder), str(folder), delay=0), threading.Lock()
+        self._s3, self._lock = _S3["Server"](str(folder), delay=0), threading.Lock()
         super().__init__(folder)
 
     @property
@@ -79,7 +78,7 @@ class S3Site(Site):
 
     def put(self, key, data):
         with self._lock:
-            self._s3.put(key, [data])
+            self._s3.put(key, data)
 
     def put_folder(self, key, folder):
         for path in filter(Path.is_file, folder.rglob("*")):
@@ -87,7 +86,7 @@ class S3Site(Site):
 
     def put_many(self, keys):
         """They all have the same content."""
-        self._s3.objects |= dict.fromkeys(keys, _S3["describe"](__file__))
+        self._s3.objects |= dict.fromkeys(keys, _S3["describe"](b"data", size=4, version=1, when=0))
         self._s3.keys = sorted(self._s3.objects)
 
     def prepared(self, request):
@@ -95,10 +94,7 @@ class S3Site(Site):
         headers = {name.lower(): value for name, value in request.headers.items()}
         with self._lock:
             answer = self._s3.answer(request.command, request.path, headers, request.body)
-            body = answer.text.encode()
-            if answer.length:
-                with open(answer.path, "rb") as file:
-                    body = os.pread(file.fileno(), answer.length, answer.start)
+        body = answer.text.encode() or answer.source[answer.start : answer.start + answer.length]
         return answer.status, body, dict(line.split(": ") for line in answer.headers.splitlines())
 
     def answer(self, request):

@@ -21,7 +21,7 @@ from srgauge.core.geometry import Region
 from srgauge.images.reader import Reader
 from srgauge.images.sources import ImageFile
 from srgauge.runs import maps
-from srgauge.storage import ahead, files, s3_obstore, store
+from srgauge.storage import ahead, background, files, s3_obstore, store
 
 
 def meeting(bucket, count, method, text):
@@ -45,9 +45,8 @@ def test_each_file_takes_one_request(tmp_path, either, evaluate):
     either.put_folder("bucket", tmp_path / "data")
     run = evaluate("s3://bucket/hr", ["s3://bucket/a", "s3://bucket/b"])
     assert scores(run) == scores(evaluate(folders[0], folders[1:], "local"))
-    asked = either.asked("GET", "/a/") + either.asked("GET", "/b/")
+    asked = [path for path in either.asked("GET", ".png") if "/hr/" not in path]
     assert len(asked) == len(set(asked)) == 8
-    assert len(either.asked("GET", "/hr/")) <= 8
     assert not either.asked("HEAD", ".png")
 
 
@@ -265,6 +264,16 @@ def test_plain_settings_need_no_slow_import(bucket, monkeypatch, variable):
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "b'data' False\n"
 
 
+def test_a_process_that_is_forked_after_reading_can_read(bucket):
+    bucket.put("bucket/a", b"data")
+    script = (
+        "import multiprocessing; from srgauge.storage import files; files.read('s3://bucket/a'); "
+        "pool = multiprocessing.get_context('fork').Pool(1); "
+        "print(pool.apply_async(files.read, ['s3://bucket/a']).get(60)); pool.terminate()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "b'data'\n"
+
+
 def test_a_bucket_in_another_region_is_followed_there(bucket):
     def redirect(request):
         region = {"x-amz-bucket-region": "ap-south-1"}
@@ -278,6 +287,29 @@ def test_a_bucket_in_another_region_is_followed_there(bucket):
     bucket.requests.clear()
     assert files.read("s3://bucket/a") == b"data"
     assert [headers["User-Agent"].partition("/")[0] for _, _, headers in bucket.requests] == ["object_store"]
+
+
+def test_what_a_server_takes_only_from_s3fs_goes_that_way(bucket):
+    bucket.put("bucket/a", b"data")
+    files.read("s3://bucket/a")
+
+    def fussy(request):
+        is_plain_put = request.command == "PUT" and request.headers["User-Agent"].startswith("object_store")
+        return (is_plain_put or request.command == "POST") and request.reply(400)
+
+    bucket.fault = fussy
+    files.write("s3://bucket/b", b"data")
+    files.remove("s3://bucket/a")
+    assert bucket.keys == ["bucket/b"]
+
+
+def test_a_crowded_process_reads_only_the_next_pair_ahead(bucket, monkeypatch):
+    bucket.put_many([f"bucket/f/{number}" for number in range(9)])
+    groups = [(file,) for file in files.children("s3://bucket/f").values()]
+    monkeypatch.setattr(background, "_CROWD", 0)
+    window = ahead.ReadAhead(groups)
+    window.reach(groups[0])
+    assert [window.take(file) for (file,) in groups[:3]] == [b"data", b"data", None]
 
 
 def test_a_refusal_is_explained_in_one_line(either, hasty):

@@ -19,7 +19,7 @@ _SIGNS = (
 )
 
 
-def _address_space() -> int | None:
+def address_space() -> int | None:
     """The limit on this process's address space, in bytes."""
     if sys.platform == "win32":
         return None
@@ -31,7 +31,7 @@ def _address_space() -> int | None:
 
 def economize() -> None:
     """Under a limit, keep this process and its children from reserving space that they will not use."""
-    if _address_space() is None:
+    if address_space() is None:
         return
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", ARROW_IO_THREADS="1")  # Arrow heeds OpenMP's
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own allocator reserves 1 GiB
@@ -45,7 +45,7 @@ def economize() -> None:
 
 def foreseen() -> str | None:
     """A message, if the limit is too low to start."""
-    limit = _address_space()
+    limit = address_space()
     return _message("too little memory") if limit is not None and limit < _LEAST_ADDRESS_SPACE else None
 
 
@@ -64,7 +64,7 @@ def explain(error: BaseException) -> str | None:
 
 
 def _message(problem: str) -> str:
-    limit = _address_space()
+    limit = address_space()
     if limit is None:
         return f"{problem}; use fewer --workers or a smaller --tile, or raise the limit on processes (ulimit -u)"
     return (

@@ -35,7 +35,7 @@ class ProductWriter:
         if files.is_local(url):
             self.write(url, data)
             return
-        while self._flying and (self._bytes + len(data) > _MOST_BYTES or len(self._flying) >= self._at_once):
+        while self._flying and not self._has_room(len(data)):
             self._await_oldest()
         self._flying.append((background.start(partial(self._write, url, data)), len(data)))
         self._bytes += len(data)
@@ -48,6 +48,9 @@ class ProductWriter:
                 return False
             self._await_oldest()
         return True
+
+    def _has_room(self, size: int) -> bool:
+        return self._bytes + size <= _MOST_BYTES and len(self._flying) < self._at_once and not background.is_crowded()
 
     @cached_property
     def _at_once(self) -> int:

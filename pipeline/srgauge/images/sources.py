@@ -105,6 +105,9 @@ class ImageFile(File):
         return ()
 
     def again(self) -> "ImageFile | None":
+        if self.is_folder and self.size:  # known to be an array, so one listing is enough
+            array = _zarr_image(self.url)
+            return array if array.size else None
         return self.at(self.url)
 
 
@@ -121,13 +124,15 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | N
     """
     if not file.is_folder:
         return ImageFile.of(file)
-    if not is_zarr_image(file, inside):
-        return None
-    parts = files.descendants(file.url)
-    states = "\0".join(f"{files.below(file.url, part.url)}\0{part.state}" for part in parts)
+    return _zarr_image(file.url) if is_zarr_image(file, inside) else None
+
+
+def _zarr_image(url: str) -> ImageFile:
+    parts = files.descendants(url)
+    states = "\0".join(f"{files.below(url, part.url)}\0{part.state}" for part in parts)
     unversioned = next((part.state for part in parts if not part.versioned), None)
     return ImageFile(
-        file.url,
+        url,
         size=sum(part.size for part in parts),
         state=unversioned or xxhash.xxh3_128_hexdigest(states.encode(errors="surrogatepass")),
         is_folder=True,
@@ -137,19 +142,18 @@ def as_image(file: File, inside: dict[str, File] | None = None) -> ImageFile | N
 
 def is_zarr_image(folder: File, inside: dict[str, File] | None = None) -> bool:
     """Whether a folder is a Zarr array or an OME-Zarr image. ``inside`` is its listing, if that is at hand."""
-    if inside is None:
-        found = files.each(files.find_file, [files.join(folder.url, name) for name in _ZARR_MARKS])
-    else:
-        found = map(inside.get, _ZARR_MARKS)
-    version_2, *others = found
-    return bool(version_2) or any(map(_says_image, others))
+    if inside and ".zarray" in inside:
+        return True
+    names = [name for name in _ZARR_MARKS if inside is None or name in inside]
+    found = files.each(files.read_if_there, [files.join(folder.url, name) for name in names])
+    return any(
+        text is not None and (name == ".zarray" or _says_image(text)) for name, text in zip(names, found, strict=True)
+    )
 
 
-def _says_image(metadata: File | None) -> bool:
-    if metadata is None:
-        return False
+def _says_image(metadata: bytes) -> bool:
     try:
-        record = json.loads(files.read(metadata.url))
+        record = json.loads(metadata)
         attributes = record.get("attributes", record)
         return record.get("node_type") == "array" or "multiscales" in attributes.get("ome", attributes)
     except (ValueError, AttributeError):

@@ -141,9 +141,7 @@ class RemoteLock:
     def give_up(self) -> None:
         content = files.read_if_there(self.url)
         if content in (self._record, None):
-            files.remove_files([self._beat])
-        if content == self._record:
-            files.remove_files([self.url])
+            files.remove_files([self._beat, self.url] if content else [self._beat])
 
 
 @retried("write")

@@ -55,7 +55,9 @@ class ReadAhead:
         if self._most_files is None:
             self._most_files = min(files.at_once(file.url) for file in group)
         more = sum([file.size for file in group if file not in self._fetches])
-        return len(self._fetches) < self._most_files and self._bytes + more <= MOST_BYTES
+        return (
+            len(self._fetches) < self._most_files and self._bytes + more <= MOST_BYTES and not background.is_crowded()
+        )
 
     def _enter(self, group: Group) -> None:
         for file in group:

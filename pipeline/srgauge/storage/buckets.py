@@ -49,15 +49,15 @@ class Bucket(Store):
 
     def find(self, url: str) -> File | None:
         below = background.start(partial(self.keys, url, ""))
-        is_bucket = "/" not in url.partition("://")[2]
         try:
-            if not is_bucket and (found := self.find_file(url)):
+            if found := self.find_file(url):
                 return found
         except PermissionError:  # a policy may allow what is below a name, and not the name
             if below.exception() or not below.result():
                 raise
         try:
-            return _folder(url) if below.result() or is_bucket else None
+            # An empty bucket is still there.
+            return _folder(url) if below.result() or url.count("/") == 2 else None
         except FileNotFoundError:
             return None
 

@@ -1,6 +1,7 @@
 """Retry what may pass, give up on what stalls, and turn every other failure of a store into a ``StorageError``."""
 
 import errno
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -13,7 +14,16 @@ from srgauge.core.urls import hide_secrets_of, redact_url
 from srgauge.storage import background
 from srgauge.storage.paths import is_local
 
-SILENCE = 25.0
+
+def _silence() -> float:
+    """Less than a worker allows a whole task, so that a stall ends here, where its file is known."""
+    try:
+        return min(max(15.0, 0.75 * float(os.environ["SRGAUGE_STALL_SECONDS"])), 86400.0)
+    except (KeyError, ValueError):  # a command that scores refuses a bad value
+        return 15.0
+
+
+SILENCE = _silence()
 """The seconds without a byte after which a request has stalled. It is then made once more."""
 
 _SLOWEST_UPLOAD = 50_000  # bytes a second

@@ -14,7 +14,7 @@ from srgauge.storage.store import Span, Store
 from srgauge.storage.versions import File, remote_file
 
 _CONNECTIONS = 4
-_LISTING_PATIENCE = 24  # times that of other requests, since fsspec gives a listing only once it is whole
+_LISTING_PATIENCE = 40  # times that of other requests, since fsspec gives a listing only once it is whole
 _LEAST_PIECE = 128 << 10
 _PART = 16 << 20
 # On these, rmdir refuses a folder that holds anything. Elsewhere it may remove a whole tree, or a bucket.

@@ -1,6 +1,7 @@
 """One S3 bucket: through obstore where that can do what s3fs would, and otherwise through s3fs."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -18,12 +19,14 @@ from srgauge.storage.versions import File
 
 T = TypeVar("T")
 
+_HOME = os.getpid()  # obstore's threads do not follow a fork, and its requests would then wait for ever
+
 
 class S3(Bucket):
     def __init__(self, url: str) -> None:
         self._url, self._options = url, s3_settings.s3fs_options()
         self._name = url.partition("://")[2]
-        settings = s3_settings.for_obstore(self._options)
+        settings = s3_settings.for_obstore(self._options) if os.getpid() == _HOME else None
         self._quick: ObstoreBucket | None = None
         with contextlib.suppress(OSError, BaseError):  # such as certificates in a form that it does not take
             self._quick = ObstoreBucket(self._name, settings) if settings else None
@@ -64,7 +67,7 @@ class S3(Bucket):
                         self._quick = ObstoreBucket(self._name, failed.settings._replace(region=region))
 
     def find_file(self, url: str) -> File | None:
-        return self._attempt(lambda bucket: bucket.find_file(url))
+        return None if url == self._url else self._attempt(lambda bucket: bucket.find_file(url))
 
     def keys(self, folder: str, after: str) -> list[Key]:
         return self._attempt(lambda bucket: bucket.keys(folder, after))
@@ -82,15 +85,19 @@ class S3(Bucket):
         return self._attempt(lambda bucket: bucket.read(url, span))
 
     def write(self, url: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
-        self._attempt(lambda bucket: bucket.write(url, data, exclusive=exclusive))
+        self._change(lambda bucket: bucket.write(url, data, exclusive=exclusive))
 
     def upload(self, url: str, source: IO[bytes], size: int) -> None:
-        self._attempt(lambda bucket: bucket.upload(url, source, size))
+        self._change(lambda bucket: bucket.upload(url, source, size))
 
     def delete(self, urls: Sequence[str]) -> None:
+        self._change(lambda bucket: bucket.delete(urls))
+
+    def _change(self, request: Callable[[Bucket], None]) -> None:
+        """A server that obstore can read may yet want a checksum with each write, or have no deletion in bulk."""
         try:
-            self._attempt(lambda bucket: bucket.delete(urls))
-        except (ConnectionError, PermissionError):
-            raise
-        except OSError:  # obstore deletes only in bulk, which not every server can
-            self._general.delete(urls)
+            self._attempt(request)
+        except OSError as error:
+            if type(error) is not OSError or self._has_worked is not self._quick or self._quick is None:
+                raise
+            request(self._general)

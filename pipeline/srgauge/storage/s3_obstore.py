@@ -18,7 +18,7 @@ from srgauge.storage import background, failures
 from srgauge.storage.buckets import KEYS_A_REQUEST, Bucket, Key
 from srgauge.storage.failures import Stalled, upload_seconds, within
 from srgauge.storage.s3_settings import Settings
-from srgauge.storage.store import Span
+from srgauge.storage.store import Span, noted
 from srgauge.storage.versions import File, object_file
 
 if TYPE_CHECKING:
@@ -102,10 +102,18 @@ class ObstoreBucket(Bucket):
         with contextlib.suppress(EOFError), _translated():
             yield from self._client.get(_key(url), options={"range": span} if span else None).stream(_PIECE)
 
+    def read(self, url: str, span: Span | None = None) -> bytes:
+        """What is small comes in one step, since a thread must wait for the interpreter after each."""
+        with contextlib.suppress(EOFError), _translated():
+            answer = self._client.get(_key(url), options={"range": span} if span else None)
+            start, stop = answer.range
+            return bytes(answer.bytes()) if stop - start <= _PIECE else b"".join(noted(url, answer.stream(_PIECE)))
+        return b""
+
     def write(self, url: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
         def put(client: S3Store) -> None:
             with _translated():
-                client.put(_key(url), bytes(data), mode="create" if exclusive else "overwrite", use_multipart=False)
+                client.put(_key(url), memoryview(data).cast("B"), mode="create" if exclusive else "overwrite", use_multipart=False)
 
         if len(data) <= _SMALL_UPLOAD:
             put(self._client)

@@ -58,12 +58,12 @@ class Store(ABC):
         """A file, or as much of a span as it has, piece by piece."""
 
     def read(self, url: str, span: Span | None = None) -> bytes:
-        return b"".join(_noted(url, self.stream(url, span)))
+        return b"".join(noted(url, self.stream(url, span)))
 
     def download(self, url: str, target: IO[bytes]) -> None:
         target.seek(0)
         target.truncate()
-        for piece in _noted(url, self.stream(url)):
+        for piece in noted(url, self.stream(url)):
             target.write(piece)
 
     def read_spans(self, url: str, spans: Sequence[Span]) -> list[bytes]:
@@ -108,7 +108,7 @@ class Store(ABC):
         return Lasting("srgauge only reads from web servers and archives; choose a folder or an object store")
 
 
-def _noted(url: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+def noted(url: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         activity.moved(url)
         yield piece
