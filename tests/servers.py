@@ -2,8 +2,16 @@
 
 import http.server
 import runpy
+import ssl
 import threading
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from kit import ROOT
 
@@ -54,6 +62,19 @@ class Site:
 
     def answer(self, request):
         getattr(http.server.SimpleHTTPRequestHandler, f"do_{request.command}")(request)
+
+    def secure(self, path):
+        """Serve TLS from now on, with a certificate that is saved at ``path``. Returns the new URL."""
+        key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
+        now, day = datetime.now(UTC), timedelta(days=1)
+        builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+        path.write_bytes(builder.add_extension(address, False).sign(key, SHA256()).public_bytes(Encoding.PEM))
+        path.with_suffix(".key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(path, path.with_suffix(".key"))
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        return self.url.replace("http", "https")
 
     def asked(self, method, text=""):
         return [path for command, path, _ in self.requests if command == method and text in path]

@@ -232,6 +232,6 @@ def test_an_archive_is_never_written(tmp_path, client):
     archive = shutil.make_archive(tmp_path / "a", "zip", sr)
     with pytest.raises(StorageError, match="only reads"):
         files.write(f"{archive}/new", b"data")
-    with pytest.raises(srgauge.SrgaugeError, match=r"a\.zip"):
+    with pytest.raises(srgauge.SrgaugeError, match=r"a\.zip.*only reads"):
         srgauge.evaluate(hr, sr, archive, client=client)
     assert zipfile.ZipFile(archive).namelist() == ["000.png"]

@@ -22,6 +22,7 @@ from srgauge.images.reader import Reader
 from srgauge.images.sources import ImageFile
 from srgauge.runs import maps
 from srgauge.storage import ahead, background, files, s3_obstore, store
+from srgauge.storage.parquet import read_parquet
 
 
 def meeting(bucket, count, method, text):
@@ -68,18 +69,11 @@ def test_reading_ahead_is_concurrent_shares_files_and_keeps_to_its_budget(bucket
     assert not bucket.asked("GET", "/f/5")
 
 
-def test_maps_are_written_together_and_before_their_rows(tmp_path, bucket, client):
-    folders, met, early = dataset(tmp_path, 2), meeting(bucket, 3, "PUT", "/maps.zarr/"), []
-    together = bucket.fault
-
-    def watch(request):
-        if request.command == "PUT" and request.path.endswith("scores.parquet"):
-            early.append(sum(key.endswith("c.0.0") for key in bucket.keys))
-        return request.path.count("/") > 4 and together(request)
-
-    bucket.fault = watch
-    run = srgauge.evaluate(*folders, "s3://bucket/run", client=client)
-    assert (met.is_set(), early) == (True, [2])
+def test_maps_are_written_together_and_removed_in_bulk(tmp_path, bucket, client):
+    met = meeting(bucket, 2, "PUT", "/ssim/")
+    run = srgauge.evaluate(*dataset(tmp_path, 1), "s3://bucket/run", client=client)
+    assert met.is_set()
+    run = srgauge.evaluate(*dataset(tmp_path, 2), "s3://bucket/run", client=client)
     assert not bucket.asked("HEAD", "/maps.zarr/")
     np.testing.assert_allclose(run.map("001")[:], srgauge.ssim_map(*image_pair(seed=1)), atol=1e-4)
 
@@ -92,15 +86,13 @@ def test_maps_are_written_together_and_before_their_rows(tmp_path, bucket, clien
     assert (len(bucket.asked("POST")), bucket.asked("DELETE")) == (3, [])
 
 
-def test_a_map_that_cannot_be_written_stops_the_command_and_leaves_no_row(tmp_path, bucket, client):
-    folders = dataset(tmp_path, 2)
+def test_a_map_that_cannot_be_written_stops_the_command_and_no_row_names_it(tmp_path, bucket, client):
     bucket.fault = lambda request: request.path.endswith("c.0.0") and request.reply(403)
-    with pytest.raises(srgauge.Interrupted, match=r"cannot write s3://bucket/run/maps.zarr/.*403"):
-        srgauge.evaluate(*folders, "s3://bucket/run", client=client)
-    bucket.fault = lambda request: False
-    bucket.requests.clear()
-    assert srgauge.evaluate(*folders, "s3://bucket/run", client=client).complete
-    assert len(bucket.asked("PUT", "c.0.0")) == 2
+    with pytest.raises(srgauge.Interrupted, match=r"cannot write s3://bucket/run/maps.zarr/.*(403|Forbidden)"):
+        srgauge.evaluate(*dataset(tmp_path, 3), "s3://bucket/run", client=client)
+    tables = [read_parquet(f"s3://{key}") for key in bucket.keys if key.endswith(".parquet")]
+    assert tables
+    assert not any(table["map"].drop_null() for table in tables if "map" in table.column_names)
 
 
 @pytest.mark.parametrize("form", ["zarr", "sharded", "tiff"])
@@ -272,6 +264,24 @@ def test_a_process_that_is_forked_after_reading_can_read(bucket):
         "print(pool.apply_async(files.read, ['s3://bucket/a']).get(60)); pool.terminate()"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "b'data'\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [("ENDPOINT_URL", "127.0.0.1:9", "Invalid endpoint"), ("PROFILE", "typo", "typo"), ("ACCESS_KEY_ID", "", "credentials")],
+)
+def test_faulty_settings_are_explained(bucket, monkeypatch, hasty, name, value, words):
+    monkeypatch.setenv(f"AWS_{name}", value)
+    with pytest.raises(StorageError, match=words):
+        files.read("s3://bucket/a")
+
+
+def test_a_private_authority_is_trusted(tmp_path, bucket, monkeypatch):
+    bucket.put("bucket/a", b"data")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", bucket.secure(tmp_path / "certificate.pem"))
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "certificate.pem"))
+    assert files.read("s3://bucket/a") == b"data"
+    assert [headers["User-Agent"].partition("/")[0] for _, _, headers in bucket.requests] == ["object_store"]
 
 
 def test_a_bucket_in_another_region_is_followed_there(bucket):

@@ -161,7 +161,8 @@ Lock = LocalLock | RemoteLock
 
 
 def lock_at(url: str, record: bytes) -> Lock:
-    return LocalLock(url, record) if files.is_local(url) else RemoteLock(url, record)
+    is_on_a_disk = files.is_local(url) and not archives.holding(url)
+    return LocalLock(url, record) if is_on_a_disk else RemoteLock(url, record)
 
 
 def beside(url: str, purpose: str) -> str:

@@ -182,7 +182,9 @@ def _read(url: str) -> bytes:
         return file.readall()
 
 
-read = retried("read")(_read)
+@retried("read")
+def read(url: str) -> bytes:
+    return _read(url)
 
 
 @retried("read")

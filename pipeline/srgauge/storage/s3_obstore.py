@@ -113,7 +113,12 @@ class ObstoreBucket(Bucket):
     def write(self, url: str, data: bytes | memoryview, *, exclusive: bool = False) -> None:
         def put(client: S3Store) -> None:
             with _translated():
-                client.put(_key(url), memoryview(data).cast("B"), mode="create" if exclusive else "overwrite", use_multipart=False)
+                client.put(
+                    _key(url),
+                    memoryview(data).cast("B"),
+                    mode="create" if exclusive else "overwrite",
+                    use_multipart=False,
+                )
 
         if len(data) <= _SMALL_UPLOAD:
             put(self._client)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
+from srgauge.storage.failures import Lasting
+
 if TYPE_CHECKING:
     from obstore.store import S3Credential
 
@@ -24,6 +26,7 @@ _HONOURED = {"anon", "endpoint_url", "key", "secret", "token", "profile", "reque
 # These tune s3fs's own caches and buffers.
 _IRRELEVANT = {"default_block_size", "default_cache_type", "default_fill_cache", "max_concurrency", "cache_regions"}
 _IRRELEVANT |= {"use_listings_cache", "listings_expiry_time", "max_paths", "skip_instance_cache", "version_aware"}
+_ENDPOINT = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./-]*)?", re.ASCII)
 _AMAZON = re.compile(r"https://s3([.-][a-z]{2}(-[a-z]+)+-\d)?\.amazonaws\.com")
 # botocore renews what has less than ten minutes left, and obstore asks again when five of these are left.
 _TRUSTED_FOR = timedelta(minutes=9)
@@ -71,7 +74,12 @@ def for_obstore(options: Mapping[str, object]) -> Settings | None:
     is_anonymous, pays = bool(given.get("anon")), bool(given.get("requester_pays"))
     keys = [texts.get(name) for name in ("key", "secret", "token")] if "key" in texts else [*map(os.environ.get, _KEYS)]
     if "profile" in texts or _is_configured() or not (is_anonymous or all(keys[:2])):
-        settings = _from_botocore(texts, is_anonymous=is_anonymous, pays=pays)
+        from botocore.exceptions import BotoCoreError
+
+        try:
+            settings = _from_botocore(texts, is_anonymous=is_anonymous, pays=pays)
+        except BotoCoreError as error:
+            raise Lasting(f"{error}; check the AWS profile and its login") from None
     else:
         fixed: S3Credential = {
             "access_key_id": keys[0] or "",
@@ -86,8 +94,13 @@ def for_obstore(options: Mapping[str, object]) -> Settings | None:
             credentials=None if is_anonymous else lambda: fixed,
             authorities=_first_of(_AUTHORITIES),
         )
-    # obstore reads these variables itself, and they may prevail over what it is given.
-    return settings if settings and endpoints <= {settings.endpoint} else None
+    # obstore panics at what cannot go into a request, where botocore explains it.
+    if settings is None or not _ENDPOINT.fullmatch(settings.endpoint or "https://amazon"):
+        return None
+    if not all(re.fullmatch("[!-~]+", text) for text in (settings.region, *keys) if text):
+        return None
+    # It reads these variables itself, and they may prevail over what it is given.
+    return settings if endpoints <= {settings.endpoint} else None
 
 
 def _first_of(variables: tuple[str, ...]) -> str | None:
