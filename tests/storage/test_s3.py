@@ -268,7 +268,11 @@ def test_a_process_that_is_forked_after_reading_can_read(bucket):
 
 @pytest.mark.parametrize(
     ("name", "value", "words"),
-    [("ENDPOINT_URL", "127.0.0.1:9", "Invalid endpoint"), ("PROFILE", "typo", "typo"), ("ACCESS_KEY_ID", "", "credentials")],
+    [
+        ("ENDPOINT_URL", "127.0.0.1:9", "Invalid endpoint"),
+        ("PROFILE", "typo", "typo"),
+        ("ACCESS_KEY_ID", "", "credentials"),
+    ],
 )
 def test_faulty_settings_are_explained(bucket, monkeypatch, hasty, name, value, words):
     monkeypatch.setenv(f"AWS_{name}", value)
