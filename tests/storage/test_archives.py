@@ -126,7 +126,7 @@ def test_a_manifest_names_members_and_check_sees_them_change(tmp_path, evaluate)
     assert srgauge.check(run, min_psnr=1).exit_code != 0
 
 
-@pytest.mark.parametrize(("name", "kind"), [("a.zip", zips.Zip), ("a.tar", tars.Tar)])
+@pytest.mark.parametrize(("name", "kind"), [("a.zip", zips.Zip), ("a.tar", tars.Tar), ("a.tgz", tars.Tar)])
 def test_it_is_indexed_once_and_again_when_replaced(tmp_path, bucket, monkeypatch, name, kind):
     indexed, plain = [], kind.__init__
     monkeypatch.setattr(kind, "__init__", lambda *given, **named: indexed.append(1) or plain(*given, **named))
@@ -138,7 +138,7 @@ def test_it_is_indexed_once_and_again_when_replaced(tmp_path, bucket, monkeypatc
         assert [files.read(url) for url in urls] == [data] * 2
         bucket.requests.clear()
         assert [files.read(url) for url in urls * 3] == [data] * 6
-        assert len(bucket.asked("GET")) == 3
+        assert (len(bucket.asked("GET")), name) in {(3, "a.zip"), (3, "a.tar"), (0, "a.tgz")}
         assert len(indexed) == 2 * version
 
 
@@ -149,6 +149,17 @@ def test_a_signed_url_of_an_archive(tmp_path, site, evaluate):
     run = evaluate(hr, f"{site.url}/sr.zip?key=hunter2")
     assert run.complete
     assert "hunter2" not in str(rows(run))
+
+
+def test_many_members_are_found_at_once(tmp_path):
+    names = [f"{number}.png" for number in range(30)]
+    for name in names:
+        files.write(f"{tmp_path}/folder/{name}", b"data")
+    archive = pack(tmp_path / "a.zip", tmp_path / "folder", "top/")
+    for folder in (archive, archive / "top"):
+        found = files.find_many(f"{folder}/{name}" for name in [*names, "absent"])
+        assert found == {file.url: file for name, file in files.children(str(folder)).items() if name in names}
+        assert len(found) == 30
 
 
 def test_links_within_a_tar(tmp_path):

@@ -63,6 +63,13 @@ def test_a_server_that_ignores_ranges_gives_the_right_bytes_and_sends_them_once(
     assert files.read_ranges(f"{site.url}/a", [(8, 99)]) == [b"file"]
 
 
+@pytest.mark.parametrize("name", ["a.tar", "a.zip"])
+def test_an_archive_that_would_be_fetched_again_for_each_member_is_refused(site, name):
+    site.fault = lambda request: request.reply(200, b"no version, and no ranges")
+    with pytest.raises(StorageError, match="download it first"):
+        files.children(f"{site.url}/{name}")
+
+
 def test_a_run_on_a_web_server_is_refused(tmp_path, site, client):
     with pytest.raises(srgauge.SrgaugeError, match="only reads from web servers"):
         srgauge.evaluate(*dataset(tmp_path, 1), f"{site.url}/run", client=client)

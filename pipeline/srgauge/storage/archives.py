@@ -171,6 +171,8 @@ class ArchiveStore(Store):
             return Zip(self._url, read, file.size)
         from srgauge.storage.tars import Tar
 
+        if not file.versioned:
+            raise Lasting("its server does not say when it changes, so download it first")
         return Tar(self._url, read, file.size, version=file.state, is_remote=not self._is_local)
 
     def _path(self, contents: _Contents, url: str) -> str:
@@ -220,6 +222,8 @@ class ArchiveStore(Store):
 
     def read(self, url: str, span: Span | None = None) -> bytes:
         contents = self._contents(anew=False)
+        if contents.archive.is_copied and not self._is_local:
+            contents = self._contents(anew=True)
         try:
             return b"".join(self._stream(contents, url, span))
         except (Damaged, FileNotFoundError):

@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, TypeVar
 
 from srgauge.core.urls import redact_url
@@ -18,7 +18,6 @@ from srgauge.storage.failures import failure, retried, with_retries
 from srgauge.storage.paths import absolute as absolute
 from srgauge.storage.paths import basename as basename
 from srgauge.storage.paths import below as below
-from srgauge.storage.paths import folder_of
 from srgauge.storage.paths import is_local as is_local
 from srgauge.storage.paths import join as join
 from srgauge.storage.paths import parent as parent
@@ -137,32 +136,29 @@ def _examine(path: str) -> File:
 
 def find_many(urls: Iterable[str]) -> dict[str, File]:
     """Those of these locations that exist. On an object store, one listing may answer for many files."""
-    found: dict[str, File] = {}
-    folders: dict[str, dict[str, str]] = {}
-    alone = []
+    on_disk, alone, folders = [], [], dict[str, list[str]]()
     for url in urls:
         if is_local(url) and not archives.is_in_the_path(url):
-            if file := find(url):
-                found[url] = file
-        elif join(folder := folder_of(url), name := basename(url)) == url and "?" not in url:
-            folders.setdefault(folder, {})[name] = url
+            on_disk.append(url)
+        elif "?" not in url and join(folder := parent(url), basename(url)) == url:  # as a listing would spell it
+            folders.setdefault(folder, []).append(url)
         else:
             alone.append(url)
+    crowded = [folder for folder, inside in folders.items() if len(inside) >= MANY]
+    alone += (url for inside in folders.values() if len(inside) < MANY for url in inside)
+    listed = each(lambda folder: _find_in(folder, folders[folder]), crowded, most=_FOLDERS_AT_ONCE)
+    found = chain(map(find, on_disk), *listed, each(_find_likely_file, alone))
+    return {file.url: file for file in found if file}
 
-    def find_in(folder: str) -> list[File]:
-        store = _store_within(folder)
-        return list(
-            store.find_in(folder, folders[folder]) if store else filter(None, map(find, folders[folder].values()))
-        )
 
-    for folder in [folder for folder, names in folders.items() if len(names) < MANY]:
-        alone += folders.pop(folder).values()
-    listed = [file for files in each(retried("find")(find_in), list(folders), most=_FOLDERS_AT_ONCE) for file in files]
-    return found | {file.url: file for file in (*listed, *each(_find_likely_file, alone)) if file}
+@retried("find")
+def _find_in(folder: str, urls: list[str]) -> list[File | None]:
+    store = _store_within(folder)
+    return list(store.find_in(folder, set(map(basename, urls))) if store else map(find, urls))
 
 
 def _find_likely_file(url: str) -> File | None:
-    return find_file(url) or find(url)
+    return (None if archives.is_named_like_one(url) else find_file(url)) or find(url)
 
 
 @retried("list")

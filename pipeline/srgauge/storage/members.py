@@ -29,6 +29,8 @@ class Member(NamedTuple):
 
 class Archive(Protocol):
     members: dict[str, Member]
+    is_copied: bool
+    """Whether members come from a copy, so that reading one cannot show that the archive was replaced."""
 
     def state(self, member: Member) -> str:
         """Changes whenever the member's content may have."""

@@ -42,7 +42,8 @@ class Tar:
     def __init__(self, url: str, read: ReadSpan, size: int, *, version: str, is_remote: bool) -> None:
         head = read(0, _BLOCK)
         opener = next((opener for magic, opener in _COMPRESSIONS.items() if head.startswith(magic)), None)
-        if opener and not _is_header(head):  # it can only be read from its start
+        self.is_copied = opener is not None and not _is_header(head)
+        if opener and self.is_copied:  # it can only be read from its start
             copy = Copy(url, _unpacked(opener(io.BufferedReader(Cursor(read, size), _PIECE)), packed=size))
             read, size, is_remote = copy.read, copy.size, False
         self._read, self._version = read, version

@@ -122,6 +122,8 @@ class Web(Store):
         """For a server that ignores ranges, so that the file is fetched once and not for each."""
         if (found := self.find(url)) is None:
             raise FileNotFoundError(url)
+        if not found.versioned:
+            raise Lasting("its server neither sends ranges nor says when it changes, so download it first")
         with self._copying:
             state, copy = self._copies.get(url, (None, None))
             if copy is None or state != found.state:

@@ -30,6 +30,8 @@ _COPIES = 8
 
 
 class Zip:
+    is_copied = False
+
     def __init__(self, url: str, read: ReadSpan, size: int) -> None:
         self._url, self._read = url, read
         self._copies: dict[Member, Copy] = {}
