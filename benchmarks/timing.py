@@ -22,13 +22,17 @@ RUN = DATA / "run"
 
 
 class Timed(NamedTuple):
-    """Seconds, output, and peak resident megabytes: of the first process, of its largest child, and of all."""
+    """Seconds, output, and peak resident megabytes: of the first process, of its largest child, and of all.
+
+    ``processor`` is the seconds that the first process used itself.
+    """
 
     seconds: float
     output: str
     driver: float
     worker: float
     total: float
+    processor: float
 
 
 def call(function, repeats=7):
@@ -45,7 +49,7 @@ def once(function):
 
 def process(*command, codes=(0,), environment=None):
     """One whole process. Memory is sampled ten times a second."""
-    peaks = [0, 0, 0]
+    peaks, processor = [0, 0, 0], 0.0
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         started = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=environment)
@@ -55,6 +59,7 @@ def process(*command, codes=(0,), environment=None):
             with contextlib.suppress(psutil.Error):
                 if time.perf_counter() - start < 4 or not family:
                     family = child.children(recursive=True)
+                processor = sum(child.cpu_times()[:2])
                 own, others = child.memory_info().rss, [one.memory_info().rss for one in family]
                 peaks = list(map(max, peaks, (own, max(others, default=0), own + sum(others))))
         code, stop = waiter.result()
@@ -62,7 +67,7 @@ def process(*command, codes=(0,), environment=None):
         text = output.read()
     if code not in codes:
         raise RuntimeError(f"{command} exited {code}:\n{text}")
-    return Timed(stop - start, text, *(peak / 2**20 for peak in peaks))
+    return Timed(stop - start, text, *(peak / 2**20 for peak in peaks), processor)
 
 
 def fresh():

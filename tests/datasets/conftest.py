@@ -2,14 +2,19 @@ from types import SimpleNamespace
 
 import pytest
 
+from pairing import list_pairs
 from srgauge.api.requests import make_selection
 from srgauge.core.options import ScoreOptions, checked
-from srgauge.datasets.pairing import list_pairs
+from srgauge.datasets import inventory
+from srgauge.storage import spool
 
 
-@pytest.fixture
-def listed(tmp_path):
+@pytest.fixture(params=["at once", "in shards"])
+def listed(request, tmp_path, monkeypatch):
     """Make empty files, and list what the locations come to, with every path relative to the test's folder."""
+    if request.param == "in shards":
+        monkeypatch.setattr(inventory, "FEW", 0)
+        monkeypatch.setattr(spool, "ROWS", 2)
 
     def short(url):
         return url.removeprefix(f"{tmp_path}/")

@@ -46,13 +46,18 @@ def test_a_manifest_from_a_spreadsheet_reads_like_a_clean_one(pairs, tmp_path, t
         (b"reference,reconstruction\n", "no pairs"),
         (b"reference,reconstruction\na,b,c\n", "row 2 has more cells"),
         (b"reference,reconstruction,scale\na,b,2.5\n", "row 2 has the scale '2.5'"),
-        (b"reference,reconstruction\na.png,b.png\na.png,b.png\n", "would both be the row"),
     ],
 )
 def test_unusable_manifests(pairs, tmp_path, data, words):
     (tmp_path / "m.csv").write_bytes(data)
     with pytest.raises(RequestError, match=words):
         pairs("", None, None, manifest="m.csv")
+
+
+def test_a_pair_that_is_listed_twice_is_refused(tmp_path, evaluate):
+    (tmp_path / "m.csv").write_text("reference,reconstruction\na.png,b.png\na.png,b.png\n")
+    with pytest.raises(RequestError, match="would both be the row"):
+        evaluate(None, None, manifest=tmp_path / "m.csv")
 
 
 def test_a_parquet_manifest_carries_its_columns_into_the_scores(tmp_path, evaluate):

@@ -5,8 +5,8 @@ import pytest
 import zarr
 
 from kit import dataset, rows
+from pairing import list_pairs
 from srgauge import RequestError
-from srgauge.datasets.pairing import list_pairs
 from srgauge.datasets.pairs import Selection, Unscored
 
 UNREADABLE = "hdr pfm npz h5 nii.gz dcm mp4 y4m mat fits dng pt heif nc czi CR2 mkv exr tif.gz"
@@ -126,7 +126,7 @@ def test_what_another_selection_uses_is_scored(listed, tmp_path):
         Selection(f"{tmp_path}/hr", (f"{tmp_path}/sr",)),
         Selection(f"{tmp_path}/hr2", (f"{tmp_path}/sr/more",)),
     ]
-    assert list_pairs(selections).unscored == Unscored()
+    assert list_pairs(selections)[1] == Unscored()
 
 
 def test_only_a_runs_own_files_are_passed_over(listed):

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from pairing import list_pairs
 from srgauge.api.requests import make_selection
 from srgauge.core.options import ScoreOptions, checked
-from srgauge.datasets.pairing import list_pairs
 from srgauge.storage import files, paths, versions
 
 SHARE = r"\\server\share"
@@ -35,6 +35,7 @@ def on_drive(tmp_path, monkeypatch):
         fspath=os.fspath,
         stat=lambda path: real(path).stat(),
         listdir=lambda path: os.listdir(real(path)),
+        scandir=lambda path: os.scandir(real(path)),
     )
 
     def listed(names, reference=None, reconstructions=None, **options):

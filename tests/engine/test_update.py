@@ -199,7 +199,7 @@ def test_an_interruption_at_each_step_of_a_commit(tmp_path, evaluate, monkeypatc
         folder = Path(shutil.copytree(tmp_path / "start", tmp_path / f"step{step}"))
         allowed[0] = step
         with monkeypatch.context() as patch:
-            for name in ("write", "write_through", "remove"):
+            for name in ("write", "write_from", "write_through", "remove"):
                 patch.setattr(files, name, limited(getattr(files, name)))
             try:
                 evaluate(hr, sr, folder, overwrite=overwrite, prune=True)

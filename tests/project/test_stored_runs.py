@@ -102,7 +102,9 @@ def test_a_comparison_of_codecs_updates(stored, inputs, client, monkeypatch):
     for expected in (2, 0):
         run = srgauge.compare_codecs("memory://hr", stored / "codecs", bpp=4, codec="webp", client=client)
         assert (len(scored()), run.complete) == (expected, True)
-    assert {str(path) for path in (stored / "codecs/encoded").iterdir()} == {row["reconstruction"] for row in rows(run)}
+    assert {str(path) for path in (stored / "codecs/encoded").rglob("*.*")} == {
+        row["reconstruction"] for row in rows(run)
+    }
 
 
 def test_a_manifests_columns_and_a_range_survive(stored, inputs, evaluate, monkeypatch):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 import srgauge
@@ -48,7 +49,7 @@ def test_its_own_half_written_files_go(tmp_path, client, monkeypatch, overwrite)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(ledger.Ledger, "commit", stop)
         srgauge.compare_codecs(hr, tmp_path / "run", **options)
-    begun = [*tmp_path.glob("run/encoded/*"), *tmp_path.glob("run/maps.zarr/*/*/ssim")]
+    begun = [*tmp_path.glob("run/encoded/*/*"), *tmp_path.glob("run/maps.zarr/*/*/ssim")]
     save(hr / "000.png", image_pair(seed=5)[0])
     assert srgauge.compare_codecs(hr, tmp_path / "run", overwrite=overwrite, **options).complete
     assert [path.exists() for path in begun] == [False, False]
@@ -67,20 +68,20 @@ def test_a_foreign_work_folder_is_refused_and_kept(tmp_path, evaluate, is_run):
 
 
 def test_maps_are_flushed_before_anything_names_them(tmp_path, evaluate, monkeypatch):
-    flushed, named, flush, to_parquet = set(), [], files.flush, ledger.to_parquet
+    flushed, named, flush, write = set(), [], files.flush, pq.ParquetWriter.write_table
 
     def flushing(folder):
         there = {path.parent for path in tmp_path.glob("run/maps.zarr/*/*/ssim/zarr.json")}
         flush(folder)
         flushed.update(there)
 
-    def naming(table):
+    def naming(self, table, **options):
         paths = table["map"].drop_null().to_pylist() if "map" in table.column_names else []
         named.extend(tmp_path / "run" / path in flushed for path in paths)
-        return to_parquet(table)
+        return write(self, table, **options)
 
     monkeypatch.setattr(files, "flush", flushing)
-    monkeypatch.setattr(ledger, "to_parquet", naming)
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", naming)
     evaluate(*dataset(tmp_path, 3))
     assert named == [True] * 6  # in a part, and in the table
 

@@ -11,7 +11,7 @@ from srgauge.api.requests import make_cluster, make_request, make_selection
 from srgauge.api.runs import carry_out
 from srgauge.core.errors import RequestError
 from srgauge.core.options import ExplainOptions, PathLike, ScoreOptions, checked
-from srgauge.datasets.pairing import list_pairs
+from srgauge.datasets.shards import shards
 from srgauge.render.conventions import format_search
 
 if TYPE_CHECKING:
@@ -68,7 +68,8 @@ def explain(
     quoted = {metric: _digits(metric, value) for metric, value in (("psnr", psnr), ("ssim", ssim)) if value is not None}
     given = checked(ExplainOptions, options)
     selection = make_selection(reference, reconstruction, given)
-    scales = sorted({pair.scale for pair in list_pairs([selection]).pairs if pair.scale}) or USUAL_SCALES
+    scales = sorted({pair.scale for shard in shards([selection]) for pair in shard.pair().pairs if pair.scale})
+    scales = scales or list(USUAL_SCALES)
     tried = candidates(scales, windows=list(quoted) != ["psnr"])
     with tempfile.TemporaryDirectory() as folder:
         # Sizes that a trim would reconcile are aligned the same way. The search refuses larger differences.

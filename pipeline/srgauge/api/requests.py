@@ -4,7 +4,7 @@ import os
 import pickle
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -44,12 +44,19 @@ def _place(location: PathLike | None, base: str) -> str | None:
     return None if location is None else files.absolute(location, base)
 
 
+def _relative(locations: Iterable[PathLike | None], base: str) -> tuple[tuple[str, str], ...]:
+    given = (os.path.expanduser(location) for location in locations if location)
+    paths = [path for path in given if files.is_local(path) and not os.path.isabs(path)]
+    return tuple((files.absolute(path, base), os.path.normpath(path)) for path in paths)
+
+
 def _references(reference: PathLike | None, options: ReferenceOptions, base: str) -> Selection:
     return Selection(
         reference=_place(reference, base),
         mask=_place(options["mask"], base),
         dataset=options["dataset"],
         scale=options["scale"],
+        relative=_relative((reference, options["mask"]), base),
     )
 
 
@@ -74,7 +81,13 @@ def make_selection(
         if count > 1 and not methods:
             raise RequestError(f"{location} is given twice; give it once")
     selection = _references(reference, options, base)
-    return replace(selection, reconstructions=locations, methods=methods, manifest=_place(manifest, base))
+    return replace(
+        selection,
+        reconstructions=locations,
+        methods=methods,
+        manifest=_place(manifest, base),
+        relative=selection.relative + _relative((*listed, manifest), base),
+    )
 
 
 def make_cluster(options: ClusterOptions, client: "Client | None", processes: bool) -> Cluster:

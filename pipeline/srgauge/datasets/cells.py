@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 
 from srgauge.core.errors import RequestError
@@ -19,11 +20,14 @@ def parse_scale(text: str, where: str) -> int:
     raise RequestError(f"{where} has the scale {text!r}; write a whole number, such as 4")
 
 
-def uses_decimal_commas(cells: list[str], delimiter: str) -> bool:
+def uses_decimal_commas(cells: Iterable[str], delimiter: str) -> bool:
     """Whether a point in these cells may mark thousands. Semicolons suggest so, unless a cell shows otherwise."""
-    if any("," in cell for cell in cells):
-        return True
-    return delimiter == ";" and not any(re.search(r"\b0\.|\.(?!\d{3}\b)", cell) for cell in cells)
+    suggested = delimiter == ";"
+    for cell in cells:
+        if "," in cell:
+            return True
+        suggested = suggested and not re.search(r"\b0\.|\.(?!\d{3}\b)", cell)
+    return suggested
 
 
 def parse_data_range(cell: object, where: str, *, decimal_commas: bool) -> DataRange | None:

@@ -1,10 +1,16 @@
 """The records that a listed location comes to."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from enum import Enum
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from srgauge.datasets.kinds import Kind
 from srgauge.images.sources import ImageFile
+
+Form = Literal["file", "folder", "template"]
 
 
 class Labels(NamedTuple):
@@ -60,14 +66,22 @@ class Listing(NamedTuple):
     """The files at one location.
 
     ``form`` is "file", "template" if ``{name}`` gave the names, or "folder" if paths did. ``folder`` is the
-    fixed folder that holds them all.
+    fixed folder that holds them all. ``may_be_empty`` says that it is no error if nothing there pairs.
     """
 
     location: str
-    form: Literal["file", "folder", "template"]
+    form: Form
     folder: str
     entries: list[Entry]
     near_misses: tuple[NearMiss, ...] = ()
+    may_be_empty: bool = False
+
+
+def by_labels(entries: Iterable[Entry], *, with_group: bool = False) -> dict[Labels, list[Entry]]:
+    series: dict[Labels, list[Entry]] = defaultdict(list)
+    for labels, alike in groupby(entries, attrgetter("labels")):
+        series[labels if with_group else labels.without_group()] += alike
+    return series
 
 
 def images(entries: list[Entry]) -> list[Entry]:

@@ -1,36 +1,40 @@
-"""Account for the files that were listed and that no pair uses."""
+"""Collect the files that were listed and that the pairs of one shard do not use."""
 
-import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from srgauge.core.errors import redact
-from srgauge.core.identity import examples
-from srgauge.datasets import paths
 from srgauge.datasets.entries import Entry, Labels, Listing
-from srgauge.datasets.pairs import Pair, Unscored
-from srgauge.storage import files
-
-log = logging.getLogger("srgauge")
-
-_EXAMPLES = 10
+from srgauge.datasets.pairs import Pair
+from srgauge.storage.text import as_table
 
 
-class _Outputs(NamedTuple):
-    urls: list[str]
-    listing: Listing
-    reason: str
-    series: Labels | None
+class _Leftover(NamedTuple):
+    """A file that may go unused.
+
+    With a ``reason``, its folder is reported too if nothing there is scored, but none above ``root``. Without a
+    ``root`` it is a broken link, and is reported itself. ``series`` stands for its folder if other files there are
+    scored. ``zarr_group`` is the group that holds this array.
+    """
+
+    url: str
+    reason: str | None = None
+    root: str | None = None
+    series: str | None = None
+    zarr_group: str | None = None
+
+
+SCHEMA = pa.schema(dict.fromkeys(_Leftover._fields, pa.string()))
 
 
 class Leftovers:
-    """Collects files that may go unused. Whether they do is known only once every selection has its pairs."""
+    """Whether a file does go unused is known only once every selection has its pairs."""
 
     def __init__(self) -> None:
         self._urls: list[str] = []
-        self._outputs: list[_Outputs] = []
-        self._groups: dict[str, str] = {}  # for each array in a Zarr group, that group
-        self._links: dict[str, str] = {}
+        self._others: list[_Leftover] = []
 
     def add(self, entries: Iterable[Entry]) -> None:
         """Files to count and name."""
@@ -40,11 +44,15 @@ class Leftovers:
         """All the references or masks of a location."""
         self.add(entry for entry in listing.entries if not entry.zarr_group)
         self.add(entry for _, entry in listing.near_misses)
-        self._groups |= {entry.file.url: entry.zarr_group.file.url for entry in listing.entries if entry.zarr_group}
+        self._others += [
+            _Leftover(entry.file.url, zarr_group=entry.zarr_group.file.url)
+            for entry in listing.entries
+            if entry.zarr_group
+        ]
 
     def add_links(self, entries: list[Entry], reason: str) -> None:
         """Broken links that stand where folders of reconstructions would."""
-        self._links |= {redact(entry.file.url): reason for entry in entries}
+        self._others += [_Leftover(entry.file.url, reason=reason) for entry in entries]
 
     def add_outputs(self, entries: list[Entry], listing: Listing, reason: str, series: Labels | None = None) -> None:
         """Reconstructions whose folder is also reported, if nothing in it is scored.
@@ -52,53 +60,17 @@ class Leftovers:
         ``series`` says that they are all the files with those labels, so they are reported even if they share
         their folder with others.
         """
-        if entries:
-            self.add(entries)
-            self._outputs.append(_Outputs([entry.file.url for entry in entries], listing, reason, series))
+        whole = None if series is None else _series_location(listing, series)
+        self._others += [_Leftover(one.file.url, reason=reason, root=listing.folder, series=whole) for one in entries]
 
-    def report(self, pairs: list[Pair]) -> Unscored:
-        """What none of ``pairs`` uses. It is logged too, with the reason for each folder."""
-        used = {pair.reference.url for pair in pairs}
-        if self._groups or not used.issuperset(self._urls):
-            used.update(file.url for pair in pairs for file in (pair.reconstruction, pair.mask) if file)
-        opened = {group for array, group in self._groups.items() if array in used}
-        in_groups = {array if group in opened else group for array, group in self._groups.items()}
-        unused = sorted(in_groups.union(self._urls) - used)
-        if not unused:
-            return Unscored()
-        first = tuple(map(redact, unused[:_EXAMPLES]))
-        more = f" and {len(unused) - len(first):,} more" if len(unused) > len(first) else ""
-        log.warning("files in no pair, which are not scored: %s%s", ", ".join(first), more)
-
-        folders = self._folders(used) | self._links
-        for reason in dict.fromkeys(folders.values()):
-            names = [folder for folder in folders if folders[folder] == reason]
-            log.warning("nothing is scored in %s: %s", examples(names, _EXAMPLES), reason)
-        return Unscored(files=len(unused), examples=first, folders=tuple(sorted(folders)))
-
-    def _folders(self, used: set[str]) -> dict[str, str]:
-        """The highest folders that hold reconstructions and nothing that is used, each with its reason."""
-        if not self._outputs:
-            return {}
-        in_use = {above for folder in set(map(files.parent, used)) for above in paths.lineage(folder)}
-        found: dict[str, str] = {}
-        for outputs in self._outputs:
-            for folder in sorted({files.parent(url) for url in outputs.urls if url not in used}):
-                if folder not in in_use:
-                    found.setdefault(redact(_highest(folder, outputs.listing.folder, in_use)), outputs.reason)
-                elif outputs.series is not None and used.isdisjoint(outputs.urls):
-                    found.setdefault(redact(_series_location(outputs.listing, outputs.series)), outputs.reason)
-        return found
-
-
-def _highest(folder: str, root: str, in_use: set[str]) -> str:
-    for above in paths.lineage(folder):
-        if above in in_use:
-            break
-        folder = above
-        if above == root:
-            break
-    return folder
+    def table(self, pairs: list[Pair]) -> pa.Table:
+        """A row for each, without secrets. Those that ``pairs`` use are left out, unless that could matter."""
+        urls = set(self._urls).difference([pair.reference.url for pair in pairs])
+        if urls:
+            urls.difference_update(file.url for pair in pairs for file in (pair.reconstruction, pair.mask) if file)
+        rows = [*map(_Leftover, urls), *self._others]
+        columns = {name: [(text := getattr(row, name)) and redact(text) for row in rows] for name in SCHEMA.names}
+        return as_table(columns, SCHEMA)
 
 
 def _series_location(listing: Listing, labels: Labels) -> str:

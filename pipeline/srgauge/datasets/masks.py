@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from srgauge.core.errors import RequestError
-from srgauge.datasets.entries import Entry, Labels, Listing
+from srgauge.datasets.entries import Entry, Labels, Listing, by_labels
 from srgauge.datasets.pairs import Pair, Problem
-from srgauge.datasets.partners import by_labels, find_partners, respelled
+from srgauge.datasets.partners import find_partners, respelled
 from srgauge.images.sources import ImageFile
 
 

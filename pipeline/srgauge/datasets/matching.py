@@ -5,12 +5,12 @@ from collections import defaultdict
 
 from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples, label
-from srgauge.datasets.entries import Entry, Labels, Listing, Miss, images, surest, with_zarr_groups_whole
+from srgauge.datasets.entries import Entry, Labels, Listing, Miss, by_labels, images, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import stem
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.names import Rule, loose, star_pattern
 from srgauge.datasets.pairs import Pair, Problem, Selection
-from srgauge.datasets.partners import by_labels, find_partners, is_grouped, respelled
+from srgauge.datasets.partners import by_name_alone, find_partners, is_grouped, respelled
 from srgauge.datasets.versions import version_methods, versions_of, without_reference
 from srgauge.images.sources import ImageFile
 from srgauge.storage import files
@@ -106,7 +106,7 @@ class Matcher:
         if not expected:
             self._note_spare(with_zarr_groups_whole(entries), listing, _NO_DATASET, labels)
             return []
-        exact = self._references.form == listing.form == "template"
+        exact = by_name_alone(self._references, listing)
         partners = find_partners(expected, entries, exact=exact, where=listing.folder)
         self._note_spare(partners.spare, listing, _NO_REFERENCE)
         if not images(partners.spare) and not any(other for _, other in partners.found):

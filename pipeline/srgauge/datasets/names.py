@@ -71,7 +71,7 @@ def match_by_rule(
 ) -> tuple[Rule | None, dict[str, str]]:
     """The rule that pairs the most names, and its pairs. If another could be meant, refuse."""
     found: dict[Rule, dict[str, str]] = {}
-    for affixes in _reference_affixes(references):
+    for affixes in reference_affixes(references):
         cores = {core: name for name in references if (core := affixes.strip(name))}
         for other in _reconstruction_affixes(cores, reconstructions):
             pairs = {cores[core]: name for name in reconstructions if (core := other.strip(name)) in cores}
@@ -105,7 +105,7 @@ def apply_rule(rule: Rule, references: Iterable[str], reconstructions: Iterable[
 
 def namesakes(reference: str, names: Iterable[str]) -> dict[str, Affixes]:
     """The names that hold one reference's name, each with what stands round it."""
-    cores = [core for affixes in _reference_affixes([reference]) if (core := affixes.strip(reference))]
+    cores = [core for affixes in reference_affixes([reference]) if (core := affixes.strip(reference))]
     found = {}
     for name in names:
         if loose(name) == loose(reference):
@@ -121,7 +121,7 @@ def namesakes(reference: str, names: Iterable[str]) -> dict[str, Affixes]:
 
 def marked_like(reference: str, names: Collection[str]) -> bool:
     """Whether another name has the word that marks a reference, as ``bird_HR`` has that of ``baby_HR``."""
-    marks = [affixes for affixes in _reference_affixes([reference]) if re.search(r"[^\W_]", "".join(affixes))]
+    marks = [affixes for affixes in reference_affixes([reference]) if re.search(r"[^\W_]", "".join(affixes))]
     return any(affixes.strip(name) not in (None, affixes.strip(reference)) for affixes in marks for name in names)
 
 
@@ -146,7 +146,8 @@ def _convincing_alone(affixes: Affixes, path: str) -> bool:
     return bool(after) and _between_words(name, len(affixes.prefix))
 
 
-def _reference_affixes(references: Collection[str]) -> list[Affixes]:
+def reference_affixes(references: Collection[str]) -> list[Affixes]:
+    """What a rule may strip from all of these, shortest first."""
     names = [path.rpartition("/")[2] for path in references]
     head, tail = os.path.commonprefix(names), os.path.commonprefix([name[::-1] for name in names])[::-1]
     first = names[0]

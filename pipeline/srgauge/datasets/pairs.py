@@ -13,7 +13,8 @@ class Selection:
     """One reference location with its reconstructions, or one manifest. Locations are absolute.
 
     ``methods`` labels the reconstructions, in order. ``budgets`` replaces them with encodings of the
-    reference, each a codec and its bits per pixel.
+    reference, each a codec and its bits per pixel. ``relative`` has each location that was given as a relative
+    path, with that path.
     """
 
     reference: str | None = None
@@ -24,6 +25,7 @@ class Selection:
     dataset: str | None = None
     scale: int | None = None
     budgets: tuple[tuple[str, float], ...] = ()
+    relative: tuple[tuple[str, str], ...] = ()
 
 
 class Problem(NamedTuple):
@@ -96,10 +98,3 @@ class Unscored(NamedTuple):
         if self.folders:
             notes.append(f"Nothing is scored in {examples(self.folders)}, so the run is incomplete.")
         return notes
-
-
-class Pairing(NamedTuple):
-    """The pairs of a request, and what they leave out."""
-
-    pairs: list[Pair]
-    unscored: Unscored

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from srgauge.core.errors import RequestError
-from srgauge.datasets.entries import Entry, Labels, surest, with_zarr_groups_whole
+from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind
 from srgauge.datasets.names import Rule, apply_rule, loose, match_by_rule, match_exactly
 
@@ -21,13 +21,6 @@ class Partners(NamedTuple):
     found: list[tuple[Entry, Entry | None]]
     spare: list[Entry]
     rule: Rule | None
-
-
-def by_labels(entries: Iterable[Entry], *, with_group: bool = False) -> dict[Labels, list[Entry]]:
-    series = defaultdict(list)
-    for entry in entries:
-        series[entry.labels if with_group else entry.labels.without_group()].append(entry)
-    return series
 
 
 def respelled(series: dict[Labels, list[Entry]], known: Collection[Labels]) -> dict[Labels, list[Entry]]:
@@ -56,6 +49,11 @@ def is_grouped(entries: list[Entry]) -> bool:
     return any(entry.labels.group or "/" in entry.name for entry in surest(entries))
 
 
+def by_name_alone(references: Listing, others: Listing) -> bool:
+    """Whether both give their names by ``{name}``, so that no rule may relate them."""
+    return references.form == others.form == "template"
+
+
 def find_partners(references: list[Entry], others: list[Entry], *, exact: bool, where: str) -> Partners:
     """Pair by name. Unless ``exact``, a rule may relate the names. ``where`` is the others' folder, for messages."""
     references, others = _open_zarr_groups(references, others), _open_zarr_groups(others, references)
@@ -78,12 +76,14 @@ def find_partners(references: list[Entry], others: list[Entry], *, exact: bool, 
     return Partners(found, spare=[entry for entry in others if entry.file.url not in used], rule=rule)
 
 
-def _open_zarr_groups(entries: list[Entry], opposite: list[Entry]) -> list[Entry]:
+def opens_zarr_groups(entries: Iterable[Entry], opposite: Iterable[Entry]) -> bool:
     """Zarr groups are folders of arrays if the other side has such a folder too. Otherwise each is one file."""
-    inside = [entry for entry in entries if entry.zarr_group]
-    if inside and not set(map(_folder, inside)) & set(map(_folder, opposite)):
-        return with_zarr_groups_whole(entries)
-    return entries
+    inside = {_folder(entry) for entry in entries if entry.zarr_group}
+    return not inside or not inside.isdisjoint(map(_folder, opposite))
+
+
+def _open_zarr_groups(entries: list[Entry], opposite: list[Entry]) -> list[Entry]:
+    return entries if opens_zarr_groups(entries, opposite) else with_zarr_groups_whole(entries)
 
 
 def _folder(entry: Entry) -> str:

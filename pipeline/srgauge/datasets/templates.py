@@ -8,7 +8,7 @@ from srgauge.core.errors import RequestError, redact
 from srgauge.core.options import refuse_unknown
 from srgauge.datasets.entries import Miss
 from srgauge.datasets.kinds import classify, stem
-from srgauge.datasets.listing import is_broken_link, visible
+from srgauge.datasets.listing import Folder, ahead, is_broken_link
 from srgauge.datasets.names import loose
 from srgauge.datasets.patterns import FIELDS, Pattern, Reading
 from srgauge.images.sources import is_zarr_image
@@ -69,14 +69,20 @@ def matches(template: Template, skip: frozenset[str]) -> Iterator[Match]:
     *folders, last = template.segments
     levels = [_Level(segment) for segment in folders] + [_LastLevel(last, template)]
 
-    def descend(above: Match, depth: int) -> Iterator[Match]:
-        for match in levels[depth].select(above, skip):
-            if depth == len(folders) or match.miss is Miss.LINK:
-                yield match
-            else:
-                yield from descend(match, depth + 1)
+    def descend(above: Match, opened: Folder, depth: int) -> Iterator[Match]:
+        for page in opened.visible():
+            selected = levels[depth].select(page, above, skip)
+            if depth == len(folders):
+                yield from selected
+                continue
+            for match, inside in ahead(_open, selected, within=template.root):
+                yield from descend(match, inside, depth + 1) if inside else [match]
 
-    return descend(Match(File(template.root), [Reading({})]), 0)
+    return descend(Match(File(template.root), [Reading({})]), Folder(template.root), 0)
+
+
+def _open(match: Match) -> tuple[Match, Folder | None]:
+    return match, None if match.miss is Miss.LINK else Folder(match.file.url)
 
 
 class _Level:
@@ -88,8 +94,7 @@ class _Level:
         self._any_case = Pattern(segment, any_case=True)
         self._any_scale = Pattern(segment, any_case=True, any_scale=True)
 
-    def select(self, above: Match, skip: frozenset[str]) -> Iterator[Match]:
-        found = visible(above.file.url)
+    def select(self, found: dict[str, File], above: Match, skip: frozenset[str]) -> Iterator[Match]:
         if self._segment in found and not _FIELD.search(self._segment) and "*" in self._segment:
             found = {self._segment: found[self._segment]}
         fitted, others = [], []

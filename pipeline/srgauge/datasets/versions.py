@@ -6,7 +6,7 @@ from collections import Counter
 from srgauge.core.errors import RequestError, StorageError, redact
 from srgauge.datasets.entries import Entry, Labels, Listing, surest, with_zarr_groups_whole
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.datasets.listing import visible
+from srgauge.datasets.listing import Folder
 from srgauge.datasets.names import Affixes, marked_like, match_by_rule, match_exactly, namesakes
 from srgauge.datasets.pairs import Located, Pair
 from srgauge.storage import files
@@ -63,7 +63,7 @@ def _belong_to_neighbours(reference: Entry, entries: list[Entry]) -> bool:
     offered = {files.basename(entry.file.url) for entry in entries} if among else set()
     neighbours = set()
     with contextlib.suppress(StorageError):  # a web server need not list its folders
-        beside = map(classify, visible(folder).keys() - offered)
+        beside = (classify(name) for page in Folder(folder).visible() for name in page.keys() - offered)
         neighbours = {name for name, kind in beside if kind is Kind.IMAGE} - {reference.name}
     if not neighbours:
         return False

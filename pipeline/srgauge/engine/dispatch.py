@@ -1,234 +1,222 @@
-"""Feed items to a cluster in batches and tiles, with a bounded number in flight, and survive deaths and stalls."""
+"""Feed pairs to a cluster in batches and tiles, with a bounded number in flight, and survive deaths and stalls."""
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from srgauge.core.errors import Interrupted, PairError, StorageError
+import pyarrow as pa
+
+from srgauge.core.errors import Interrupted, StorageError
 from srgauge.core.geometry import Region
 from srgauge.engine import tasks
+from srgauge.engine.backlog import Backlog
+from srgauge.engine.batches import Batch, Finished, rows_of
 from srgauge.engine.dask import transport
 from srgauge.engine.dask.channel import Channel
-from srgauge.engine.finishing import after_survey, finish, require_unchanged, tiles_of
 from srgauge.engine.pacing import Pace
+from srgauge.engine.saved_tiles import SavedTiles
+from srgauge.engine.splits import Splits, Step
 from srgauge.engine.stalls import Stalled, Stalls, describe
 from srgauge.engine.watch import Reply
-from srgauge.engine.work import Context, Item, Outcome, Plan, Result, TileTotals
+from srgauge.engine.work import NUMBER, Context, Outcome, Plan, Result, TileTotals
 from srgauge.storage import files
 
-_MOST_SHARING = 16  # how far a batch may run on so that a reference is decoded once
 _MOST_PARTS = 64  # into which a batch is cut, to find the pair that stopped it
 _TRIES_ALONE = 2  # one death could still be a pre-empted worker
 
 
 @dataclass(eq=False)
 class _Task:
-    """Whole items, or one tile of one.
+    """Whole pairs, or one tile of one.
 
     ``try_alone`` counts from 1 once it runs with no other task in flight. ``avoid`` is a worker on which it stalled.
     """
 
-    items: list[Item]
+    batch: Batch
     tile: Region | None = None
     try_alone: int = 0
     avoid: str | None = None
 
 
-@dataclass
-class _Split:
-    """A pair whose tiles are being scored."""
-
-    plan: Plan
-    tiles: list[Region]
-    done: dict[Region, TileTotals] = field(default_factory=dict)
-
-
 class Dispatcher:
-    """Iterating yields the results of finished pairs, several times a second even if there are none."""
+    """Iterating yields the rows of finished pairs, several times a second even if there are none."""
 
-    def __init__(self, channel: Channel, context: Context, items: Sequence[Item]) -> None:
-        self._channel, self._context = channel, context
-        self._fresh = deque(items)
-        self._open = {item.number: item for item in items}
-        self._weight_left = sum(item.weight for item in items)
+    def __init__(self, channel: Channel, context: Context, backlog: Backlog, saved: SavedTiles) -> None:
+        self._channel, self._context, self._backlog = channel, context, backlog
+        self._open: dict[int, Batch] = {}  # the pairs that have left the backlog, and have no rows yet
+        self._finished: list[pa.Table] = []
         self._urgent: deque[_Task] = deque()
         self._suspects: deque[_Task] = deque()
         self._running_alone: _Task | None = None
-        self._splits: dict[int, _Split] = {}
         self._pairs_in_flight = 0
-        self._pace, self._stalls = Pace(), Stalls()
+        self._splits, self._pace, self._stalls = Splits(context, saved), Pace(), Stalls()
 
-    def __iter__(self) -> Iterator[list[Result]]:
+    def __iter__(self) -> Iterator[list[pa.Table]]:
         # Tiles of a failed pair may still be writing, so wait for every task and not just every pair.
-        while self._open or len(self._channel):
+        while self._backlog or self._open or len(self._channel):
             self._fill()
-            finished: list[Result] = []
+            self._finished = []
             try:
                 for task, reply in self._channel.receive(0.2):
                     assert task is None or isinstance(task, _Task)
                     for outcome in reply.outcomes if reply else ():
-                        finished += self._accept(outcome, task)
+                        if isinstance(outcome, Finished):
+                            self._accept_rows(outcome)
+                        elif isinstance(outcome, Outcome):
+                            self._accept(outcome, task)
                     if task:
-                        finished += self._conclude(task, reply)
-                if self._fresh or self._urgent:
+                        self._conclude(task, reply)
+                if self._backlog or self._urgent:
                     self._stalls.require_hope(self._channel.slots)
             except Exception:
-                yield finished
+                yield self._finished
                 raise
             self._fill()
-            yield finished
+            yield self._finished
 
     @property
     def remaining(self) -> float:
         """The pairs still to score, less the share of tiles that are done."""
-        scoring = [split for split in self._splits.values() if not split.plan.is_survey]
-        return len(self._open) - sum(len(split.done) / len(split.tiles) for split in scoring)
+        return len(self._backlog) + len(self._open) - self._splits.done
 
     def _fill(self) -> None:
-        channel, pace = self._channel, self._pace
-        channel.backlog = pace.seconds_for(weight=self._weight_left, tiles=len(self._urgent))
+        channel, pace, backlog = self._channel, self._pace, self._backlog
+        channel.backlog = pace.seconds_for(weight=backlog.weight, tiles=len(self._urgent))
         slots = channel.slots
         while pace.has_room(slots=slots, tasks=len(channel), pairs=self._pairs_in_flight) and not self._running_alone:
             if self._urgent:
                 task = self._urgent.popleft()
-            elif self._fresh:
-                task = _Task(self._next_batch(slots))
+            elif backlog:
+                task = _Task(
+                    Batch(self._context, backlog.take(pace.batch_size(slots=slots, weight_left=backlog.weight)))
+                )
+                self._open |= dict.fromkeys(task.batch.numbers, task.batch)
             elif self._suspects and not len(channel):
                 task = self._suspects.popleft()
             else:
                 return
-            task.items = self._undone(task)
-            if task.items:
+            task.batch = self._undone(task)
+            if task.batch:
                 self._submit(task, slots)
 
     def _submit(self, task: _Task, slots: int) -> None:
         if task.try_alone:
             self._running_alone = task
-        self._pairs_in_flight += len(task.items)
+        self._pairs_in_flight += len(task.batch)
         if task.tile is None:
-            payload = transport.pack(tasks.score_batch, self._context, task.items)
+            payload = transport.pack(tasks.score_rows, self._context, task.batch)
             self._channel.submit(task, payload, allowance=self._pace.allowance(slots), avoid=task.avoid)
         else:
-            plan = self._splits[task.items[0].number].plan
+            plan = self._splits.plan(task.batch.numbers[0])
             self._channel.submit(
                 task, transport.pack(tasks.score_tile, self._context, plan, task.tile), avoid=task.avoid
             )
 
-    def _undone(self, task: _Task) -> list[Item]:
-        """The items of a task for which it is still needed."""
-        items = [item for item in task.items if item.number in self._open]
+    def _undone(self, task: _Task) -> Batch:
+        """The pairs of a task for which it is still needed."""
+        numbers = self._open.keys() & task.batch.numbers
         if task.tile is None:
-            return [item for item in items if item.number not in self._splits]
-        return [item for item in items if task.tile not in self._splits[item.number].done]
+            return task.batch.only(numbers - self._splits.numbers)
+        return task.batch.only([number for number in numbers if self._splits.lacks(number, task.tile)])
 
-    def _next_batch(self, slots: int) -> list[Item]:
-        size = self._pace.batch_size(slots=slots, weight_left=self._weight_left)
-        batch: list[Item] = []
-        weight = overrun = 0
-        while self._fresh and len(batch) < size.most_items:
-            if batch and weight >= size.weight:
-                overrun += 1
-                shares = self._fresh[0].pair.reference == batch[-1].pair.reference
-                if not shares or overrun >= _MOST_SHARING or weight >= size.most_weight:
-                    break
-            batch.append(self._fresh.popleft())
-            weight += batch[-1].weight
-        self._weight_left -= weight
-        return batch
+    def _accept_rows(self, finished: Finished) -> None:
+        """They may arrive twice."""
+        for url in finished.inaccessible:
+            _refuse_if_only_workers_lack_access(url)
+        rows = finished.rows.table
+        numbers = set(rows[NUMBER].to_numpy().tolist())
+        if not numbers <= self._open.keys():
+            numbers &= self._open.keys()
+            rows = rows_of(rows, numbers)
+        for number in numbers & self._splits.numbers:
+            self._splits.end(number)
+        for number in numbers:
+            del self._open[number]
+        if numbers:
+            self._finished.append(rows)
 
-    def _accept(self, outcome: Outcome, task: _Task | None) -> list[Result]:
-        """The rows of a pair, if this outcome completes it. An outcome may arrive twice."""
+    def _accept(self, outcome: Outcome, task: _Task | None) -> None:
         number, answer = outcome.number, outcome.answer
         if number not in self._open:
-            return []
+            return
         if outcome.inaccessible:
             _refuse_if_only_workers_lack_access(outcome.inaccessible)
-        if isinstance(answer, Plan):
-            return [] if number in self._splits else self._split(answer)
-        if isinstance(answer, TileTotals):
-            return [] if task is None or task.tile is None else self._add_tile(self._splits[number], task.tile, answer)
-        return self._close(number, answer)
+        if isinstance(answer, list):
+            self._close(number, answer)
+        elif isinstance(answer, Plan) and number not in self._splits.numbers:
+            self._open[number] = self._open[number].only([number])
+            self._follow(number, self._splits.begin(answer))
+        elif isinstance(answer, TileTotals) and task and task.tile is not None:
+            self._follow(number, self._splits.add(number, task.tile, answer))
 
-    def _split(self, plan: Plan) -> list[Result]:
-        tiles = tiles_of(plan)
-        if not tiles:
-            return self._close(plan.item.number, finish(self._context, plan, []))
-        self._splits[plan.item.number] = _Split(plan, tiles)
-        self._urgent += (_Task([plan.item], tile) for tile in tiles)
-        return []
+    def _follow(self, number: int, step: Step) -> None:
+        self._urgent += (_Task(self._open[number], tile) for tile in step.tiles)
+        if step.results is not None:
+            self._close(number, step.results)
 
-    def _add_tile(self, split: _Split, tile: Region, totals: TileTotals) -> list[Result]:
-        split.done[tile] = totals
-        if len(split.done) < len(split.tiles):
-            return []
-        item, tiles = split.plan.item, [split.done[tile] for tile in split.tiles]
-        if split.plan.is_survey:
-            return self._split(after_survey(split.plan, tiles))
-        try:
-            require_unchanged(item.pair, listed_here=True)
-        except (PairError, StorageError) as error:
-            return self._close(item.number, item.failed(str(error)))
-        return self._close(item.number, finish(self._context, split.plan, tiles))
+    def _close(self, number: int, results: list[Result]) -> None:
+        self._finished.append(self._open.pop(number).finished({number: results}))
+        self._splits.end(number)
 
-    def _close(self, number: int, results: list[Result]) -> list[Result]:
-        del self._open[number]
-        self._splits.pop(number, None)
-        return results
-
-    def _conclude(self, task: _Task, reply: Reply | None) -> list[Result]:
-        """Call once a task's outcomes are accepted. A batch that takes too long leaves the rest of its items."""
-        self._pairs_in_flight -= len(task.items)
+    def _conclude(self, task: _Task, reply: Reply | None) -> None:
+        """Call once a task's outcomes are accepted. A batch that takes too long leaves the rest of its pairs."""
+        self._pairs_in_flight -= len(task.batch)
         if task is self._running_alone:
             self._running_alone = None
         if reply is None:
-            return self._after_death(task)
-        if isinstance(reply.failure, Stalled):
-            return self._after_stall(task, reply.failure)
-        if reply.failure:
+            self._after_death(task)
+        elif isinstance(reply.failure, Stalled):
+            self._after_stall(task, reply.failure)
+        elif reply.failure:
             raise reply.failure
-        self._stalls.scored()
-        if task.tile is not None:
+        elif task.tile is not None:
+            self._stalls.scored()
             self._pace.learn_tile(reply.timing)
-            return []
-        scored = [item.weight for item in task.items if item.number not in self._open]
-        self._pace.learn_batch(reply.timing, pairs=len(scored), weight=sum(scored))
-        if len(scored) < len(task.items):
-            left = self._undone(task)
-            self._fresh.extendleft(reversed(left))
-            self._weight_left += sum(item.weight for item in left)
-        return []
+        else:
+            self._stalls.scored()
+            self._after_batch(task, reply)
 
-    def _after_death(self, task: _Task) -> list[Result]:
+    def _after_batch(self, task: _Task, reply: Reply) -> None:
+        still_open = task.batch.only(self._open.keys() & task.batch.numbers)
+        pairs, weight = len(task.batch) - len(still_open), task.batch.weight - still_open.weight
+        self._pace.learn_batch(reply.timing, pairs=pairs, weight=weight)
+        if still_open and (left := self._undone(task)):
+            self._backlog.give_back(left.rows)
+            for number in left.numbers:
+                del self._open[number]
+
+    def _after_death(self, task: _Task) -> None:
         """Every task that a dead or frozen worker had is blamed. Narrow that to one pair before believing it."""
-        items = self._undone(task)
-        if len(task.items) > 1:
-            self._urgent += _in_parts(items)
-        elif items and task.try_alone < _TRIES_ALONE:
-            self._suspects.append(_Task(items, task.tile, try_alone=task.try_alone + 1))
-        elif items:
+        left = self._undone(task)
+        if len(task.batch) > 1:
+            self._urgent += _in_parts(left)
+        elif left and task.try_alone < _TRIES_ALONE:
+            self._suspects.append(_Task(left, task.tile, try_alone=task.try_alone + 1))
+        elif left:
+            (item,) = left.items
             message = (
-                f"{describe(items[0])} crashed its worker or froze it each time, even alone; "
+                f"{describe(item)} crashed its worker or froze it each time, even alone; "
                 "check the files, or give workers more memory"
             )
-            return self._close(items[0].number, items[0].failed(message))
-        return []
+            self._close(item.number, item.failed(message))
 
-    def _after_stall(self, task: _Task, stall: Stalled) -> list[Result]:
-        items = self._undone(task)
-        if not items:
-            return []
-        stuck = next((item for item in items if item.number == stall.number), items[0])
-        if error := self._stalls.judge(stall, stuck, alone=len(task.items) == 1):
-            return self._close(stuck.number, stuck.failed(error))
-        self._urgent.appendleft(_Task([stuck], task.tile, avoid=stall.worker))
-        self._urgent += _in_parts([item for item in items if item is not stuck])
-        return []
+    def _after_stall(self, task: _Task, stall: Stalled) -> None:
+        left = self._undone(task)
+        if not left:
+            return
+        stuck = left.only([next((number for number in left.numbers if number == stall.number), left.numbers[0])])
+        (item,) = stuck.items
+        if error := self._stalls.judge(stall, item, alone=len(task.batch) == 1):
+            self._close(item.number, item.failed(error))
+            return
+        self._urgent.appendleft(_Task(stuck, task.tile, avoid=stall.worker))
+        self._urgent += _in_parts(left.only(set(left.numbers) - {item.number}))
 
 
-def _in_parts(items: list[Item]) -> list[_Task]:
-    length = len(items) // _MOST_PARTS + 1
-    return [_Task(items[start : start + length]) for start in range(0, len(items), length)]
+def _in_parts(batch: Batch) -> list[_Task]:
+    length = len(batch) // _MOST_PARTS + 1
+    return [_Task(batch.only(batch.numbers[start : start + length])) for start in range(0, len(batch), length)]
 
 
 def _refuse_if_only_workers_lack_access(url: str) -> None:

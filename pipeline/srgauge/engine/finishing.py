@@ -11,6 +11,7 @@ from srgauge.metrics import totals as measuring
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.totals import Totals
 from srgauge.runs import digests, maps
+from srgauge.runs.lease import this_machine
 
 _FULL_CHROMA = (None, "4:4:4")
 
@@ -28,7 +29,7 @@ def tiles_of(plan: Plan) -> list[Region]:
     return [bounds] if plan.tiling.chunk is None else list(bounds.split(plan.tiling.tile))
 
 
-def require_unchanged(pair: Pair, *, listed_here: bool) -> None:
+def require_unchanged(context: Context, pair: Pair) -> None:
     """Call after a pair was read in pieces, which could have come from two versions of a file.
 
     Only the machine that listed a file is sure to see the same state. Others go by its size and time.
@@ -37,7 +38,7 @@ def require_unchanged(pair: Pair, *, listed_here: bool) -> None:
         now = source.again()
         if now is None:
             same = False
-        elif listed_here and source.versioned:
+        elif context.listed_on == this_machine() and source.versioned:
             same = now.state == source.state
         else:
             same = (now.weight, now.modified) == (source.weight, source.modified)
@@ -67,7 +68,7 @@ def after_survey(plan: Plan, tiles: Sequence[TileTotals]) -> Plan:
     return plan._replace(comparisons=tuple(comparisons))
 
 
-def finish(context: Context, plan: Plan, tiles: Sequence[TileTotals], files_hash: str | None = None) -> list[Result]:
+def finish(context: Context, plan: Plan, tiles: Sequence[TileTotals]) -> list[Result]:
     """The rows of a pair, from the totals of all of its tiles in order."""
     item, results = plan.item, []
     for index, (row, comparison) in enumerate(zip(item.rows, plan.comparisons, strict=True)):
@@ -84,7 +85,7 @@ def finish(context: Context, plan: Plan, tiles: Sequence[TileTotals], files_hash
         if row.is_whole:
             columns |= _describe(plan, comparison, tiles, flags)
             columns["map"] = maps.map_path(row.key) if row.with_map and not comparison.ssim_area.empty else None
-            columns["files_hash"] = files_hash
+            columns["files_hash"] = tiles[0].files_hash
         results.append(Result(item.number, row.protocol, columns))
     return results
 

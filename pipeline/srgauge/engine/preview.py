@@ -5,22 +5,29 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+import numpy as np
+import pyarrow as pa
 from tqdm import tqdm
 
 from srgauge.core.errors import SrgaugeError, printable, redact
 from srgauge.core.identity import label
-from srgauge.datasets.pairs import Pair
+from srgauge.engine.backlog import Backlog
+from srgauge.engine.batches import Batch, first_rows
+from srgauge.engine.listing import list_rows
 from srgauge.engine.request import Request, known_locations
 from srgauge.engine.rows import Rows
 from srgauge.engine.scoring import Scorer
 from srgauge.engine.tiles import choose_tiling
-from srgauge.engine.work import Context, Item
+from srgauge.engine.work import NUMBER, Context
 from srgauge.runs import maps
+from srgauge.runs.columns import Row, partition, present
 from srgauge.runs.folder import read_record
 from srgauge.runs.ledger import Ledger
+from srgauge.runs.schema import table_schema
 
 _SHOWN = 50
 _SAMPLED = 32
+_SERIES = ("dataset", "method", "scale")
 
 
 def preview(request: Request) -> str:
@@ -28,27 +35,44 @@ def preview(request: Request) -> str:
     record = read_record(request.run)
     if record and not request.overwrite:
         request.require_fit(record)
-        rows = Rows(request, known_locations(record))
-        rows.restore(Ledger(request.run).recorded(rows.schema))
+        listed = list_rows(request, known_locations(request, record))
+        rows = Rows(request, listed, Ledger(request.run).recorded(table_schema(request.metrics)))
     else:
-        rows = Rows(request)
-    items = rows.to_do()
-    lines = [*_pairing(rows.pairs, len(items)), *_left_out(rows), *_work(request, items)]
+        rows = Rows(request, list_rows(request))
+    backlog = rows.to_do()
+    lines = [*_pairing(rows, len(backlog)), *_left_out(rows), *_work(request, backlog)]
     return "\n".join(printable(redact(line)) for line in lines)
 
 
-def _pairing(pairs: list[Pair], to_score: int) -> Iterator[str]:
-    for pair in sorted(pairs, key=lambda pair: pair.problem is None)[:_SHOWN]:
-        other = f"({pair.problem[0]})" if pair.problem else pair.reconstruction and pair.reconstruction.url
-        yield f"{label(pair.dataset, pair.method, pair.scale, pair.name)}: {pair.reference.url} <- {other}"
-    if len(pairs) > _SHOWN:
-        yield f"and {len(pairs) - _SHOWN:,} more"
+def _listed_pairs(rows: Rows) -> Iterator[pa.Table]:
+    """One row of each."""
+    last = None
+    for table in rows.listed.rows.select([*_SERIES, "name", "reference", "reconstruction", "status", NUMBER]):
+        firsts = first_rows(table)
+        yield table.take(firsts[1:] if table[NUMBER][0] == last else firsts)
+        last = table[NUMBER][-1]
+
+
+def _pairing(rows: Rows, to_score: int) -> Iterator[str]:
+    counts, problems = Counter[str](), 0
+    faulty: list[Row] = []
+    sound: list[Row] = []
+    for pairs in _listed_pairs(rows):
+        has_problem = present(pairs, "status")
+        problems += int(has_problem.sum())
+        faulty += pairs.filter(has_problem)[: _SHOWN - len(faulty)].to_pylist()
+        sound += pairs.filter(~has_problem)[: _SHOWN - len(sound)].to_pylist()
+        counts += {label(*labels.values()): len(members) for labels, members in partition(pairs, _SERIES)}
+    for pair in (faulty + sound)[:_SHOWN]:
+        other = f"({pair['status']})" if pair["status"] else pair["reconstruction"]
+        yield f"{label(*(pair[name] for name in (*_SERIES, 'name')))}: {pair['reference']} <- {other}"
+    if rows.pairs > _SHOWN:
+        yield f"and {rows.pairs - _SHOWN:,} more"
     yield ""
-    for name, count in sorted(Counter(label(pair.dataset, pair.method, pair.scale) for pair in pairs).items()):
+    for name, count in sorted(counts.items()):
         yield f"{name}: {count:,} pairs"
-    problems = sum(pair.problem is not None for pair in pairs)
     yield (
-        f"{len(pairs):,} pairs in all: {to_score:,} to score, {len(pairs) - to_score - problems:,} up to date, "
+        f"{rows.pairs:,} pairs in all: {to_score:,} to score, {rows.pairs - to_score - problems:,} up to date, "
         f"{problems:,} missing or unusable"
     )
 
@@ -56,29 +80,37 @@ def _pairing(pairs: list[Pair], to_score: int) -> Iterator[str]:
 def _left_out(rows: Rows) -> Iterator[str]:
     if rows.vanished:
         yield f"{rows.vanished:,} rows of the run can no longer be found; they stay as missing until --prune"
-    yield from rows.unscored.notes()
+    yield from rows.listed.unscored.notes()
 
 
-def _work(request: Request, items: list[Item]) -> Iterator[str]:
+def _work(request: Request, backlog: Backlog) -> Iterator[str]:
+    context = Context(
+        settings=request.settings,
+        measures=request.measures,
+        run=request.run,
+        scratch="",
+        all_maps=request.worst is None,
+    )
     sizes = []  # of a sample: pixels, tiles and chunks
-    opener = Scorer(Context(settings=request.settings, measures=request.measures, run=request.run, scratch=""))
-    for item in items[:: max(len(items) // _SAMPLED, 1)]:
-        with contextlib.suppress(SrgaugeError):  # scoring will report it
-            header = item.pair.reference.open(opener).header
-            (height, width), tiling = header.layout.bounds.shape, choose_tiling([header], request.tile)
-            cells = (1, 1), tiling.tile, tiling.chunk_of(height, width)
-            sizes.append([math.ceil(height / rows) * math.ceil(width / columns) for rows, columns in cells])
+    opener, pairs, to_read, count = Scorer(context), len(backlog), 0, 0
+    for table in backlog.rows:
+        items = Batch(context, table).items
+        sources = {source for item in items for source in (item.pair.reference, item.pair.reconstruction)}
+        to_read += sum(source.weight for source in sources if source and not source.derived)
+        count += sum(row.is_whole for item in items for row in item.rows)
+        for item in (item for item in items if item.number % max(pairs // _SAMPLED, 1) == 0):
+            with contextlib.suppress(SrgaugeError):  # scoring will report it
+                header = item.pair.reference.open(opener).header
+                (height, width), tiling = header.layout.bounds.shape, choose_tiling([header], request.tile)
+                cells = (1, 1), tiling.tile, tiling.chunk_of(height, width)
+                sizes.append([math.ceil(height / rows) * math.ceil(width / columns) for rows, columns in cells])
     if not sizes:
         return
-    pixels, tiles, chunks = (sum(column) / len(sizes) for column in zip(*sizes, strict=True))
-    inputs = {
-        file for item in items for file in (item.pair.reference, item.pair.reconstruction) if file and not file.derived
-    }
+    pixels, tiles, chunks = np.mean(sizes, axis=0)
     yield (
-        f"Work: {_bytes(sum(file.weight for file in inputs))} to read, about {pixels * len(items) / 1e6:,.1f} "
-        f"megapixels in {tiles * len(items):,.0f} tiles (from the headers of {len(sizes)} references)"
+        f"Work: {_bytes(to_read)} to read, about {pixels * pairs / 1e6:,.1f} "
+        f"megapixels in {tiles * pairs:,.0f} tiles (from the headers of {len(sizes)} references)"
     )
-    count = sum(row.is_whole for item in items for row in item.rows)
     if request.worst is not None:
         count = min(count, request.worst * len(request.settings.protocols))
     arrays = len(maps.terms(request.settings.components))

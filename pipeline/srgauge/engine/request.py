@@ -18,6 +18,7 @@ from srgauge.runs.schema import FORMAT
 from srgauge.runs.settings import Record, Settings
 
 _DECODERS = ("imagecodecs", "numpy", "pillow", "simplejpeg", "tifffile", "zarr")
+_SINGLE = ("reference", "manifest", "mask")
 _START_AGAIN = "choose another folder, or add --overwrite to start again"
 
 
@@ -56,6 +57,29 @@ class Request:
             for selection in self.selections
         ]
 
+    def followed(self, record: Record) -> list[Record]:
+        """A run's inputs, with each that was given as a relative path moved to where this request has that path.
+
+        One that this request gives by its old location stays, as when the command is typed in another folder.
+        """
+        inputs = self._inputs()
+        given = {one[side] for one in inputs for side in _SINGLE} | {
+            location for one in inputs for location in one["reconstructions"]
+        }
+        now = {path: location for one in inputs for location, path in one["relative"]}
+        moved = {
+            location: now[path]
+            for one in record["inputs"]
+            for location, path in one.get("relative", ())
+            if path in now and location not in given
+        }
+        return [
+            one
+            | {side: moved.get(one[side], one[side]) for side in _SINGLE}
+            | {"reconstructions": [moved.get(location, location) for location in one["reconstructions"]]}
+            for one in record["inputs"]
+        ]
+
     def require_fit(self, record: Record) -> None:
         """Refuse to change a run's settings or, without ``prune``, to drop anything from it."""
         if changes := self.changes(record):
@@ -68,13 +92,13 @@ class Request:
 
     def repeats(self, record: Record) -> bool:
         """Whether this is a run's own command again. A shell's wildcard leaves out the locations that have gone."""
-        if self.changes(record) or _locations(self._inputs()).keys() - _locations(record["inputs"]).keys():
+        if self.changes(record) or _locations(self._inputs()).keys() - _locations(self.followed(record)).keys():
             return False
         return self.prune or self.overwrite or all(map(_has_gone, self._dropped(record)))
 
     def changes(self, record: Record) -> list[str]:
         """The settings that differ from a run's, in words."""
-        old, new = _locations(record["inputs"]), _locations(self._inputs())
+        old, new = _locations(self.followed(record)), _locations(self._inputs())
         stored = Settings.from_json(record["settings"])  # with defaults for the settings that are newer than the run
         changes = _differences(stored.to_json(), self.settings.to_json())
         return changes + [change for key in old if key in new for change in _differences(old[key], new[key])]
@@ -84,7 +108,7 @@ class Request:
         references, metrics = {reference for reference, _ in new}, {metric.name for metric in self.metrics}
         dropped = [
             reconstruction if reference in references else reference
-            for reference, reconstruction in _locations(record["inputs"])
+            for reference, reconstruction in _locations(self.followed(record))
             if (reference, reconstruction) not in new
         ]
         return dropped + [f"the metric {one['name']}" for one in record["metrics"] if one["name"] not in metrics]
@@ -94,9 +118,9 @@ def _has_gone(location: str) -> bool:
     return os.path.isabs(location) and not templates.parse(location) and not os.path.exists(location)
 
 
-def known_locations(record: Record) -> set[str]:
-    """The references and reconstructions that a run was scored from."""
-    return {location for key in _locations(record["inputs"]) for location in key}
+def known_locations(request: Request, record: Record) -> set[str]:
+    """The references and reconstructions that a run was scored from, where they are now."""
+    return {location for key in _locations(request.followed(record)) for location in key}
 
 
 def _without_secrets(value: object) -> object:

@@ -1,211 +1,200 @@
 """The rows that a run should have, set against the results that it has."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from srgauge.core.errors import RequestError, redact
+from srgauge.core.errors import RequestError
+from srgauge.core.identity import Identity
 from srgauge.core.layout import Array
-from srgauge.core.run_folder import ENCODED
-from srgauge.datasets.pairing import list_pairs
-from srgauge.engine.absent import has_sidecars, results_to_hold, returned_results, vanished_rows
-from srgauge.engine.labels import label_table, manifest_columns
+from srgauge.engine import labels
+from srgauge.engine.absent import BY_NAME, GONE, gone_rows, good_results, results_to_hold, vanished_rows
+from srgauge.engine.backlog import Backlog
+from srgauge.engine.batches import first_rows
+from srgauge.engine.listing import Listed
 from srgauge.engine.request import Request
-from srgauge.engine.work import Item, Result, RowRequest, weigh
-from srgauge.metrics.choice import require_scale
+from srgauge.engine.work import NUMBER, PAIR, UNPROVEN, WEIGHT, WITH_MAP
 from srgauge.runs import maps
-from srgauge.runs.columns import Row, distinct, equals, find_rows, numbers, present, with_column
+from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, present, row_at, with_column
 from srgauge.runs.keys import fingerprint
-from srgauge.runs.schema import IDENTITY, LABELS, conform, table_schema
-from srgauge.runs.text import storable
-from srgauge.storage import files
+from srgauge.runs.schema import COLUMNS, IDENTITY, LABELS, conform, table_schema
+from srgauge.storage.spool import Spool, in_order, ranges, sorted_by
+
+_WORKING: dict[str, pa.DataType] = {
+    NUMBER: pa.int64(),
+    PAIR: pa.binary(),
+    WEIGHT: pa.int64(),
+    UNPROVEN: pa.bool_(),
+    WITH_MAP: pa.bool_(),
+}
+
+
+def _schema_of(*names: str) -> pa.Schema:
+    return pa.schema({name: COLUMNS[name] for name in names})
 
 
 class Rows:
-    """Lists a request's pairs and keys their rows. Resuming is subtracting what each row already has."""
+    """Resuming is subtracting what each row already has. Every row is either settled or in the backlog.
 
-    def __init__(self, request: Request, known_locations: Collection[str] = ()) -> None:
-        self._request, self._protocols = request, len(request.settings.protocols)
-        self.pairs, self.unscored = list_pairs(
-            request.selections, run=request.run, encoded=files.join(request.run, ENCODED), may_be_empty=known_locations
-        )
-        self._require_scales()
-        self.schema = table_schema(request.metrics)
-        self.labels = label_table(self.pairs, request.settings)
-        self._extras = manifest_columns(self.pairs, self._protocols, taken=self.schema.names)
-        self._result_schema = pa.schema([field for field in self.schema if field.name not in LABELS])
+    ``recorded`` are the earlier rows, and ``schema`` is that of the table to publish. ``pairs`` counts those that
+    were listed, and ``vanished`` the rows that the run had whose pairs can no longer be found.
+    """
+
+    def __init__(self, request: Request, listed: Listed, recorded: Spool | None = None) -> None:
+        self._request, self.listed, own = request, listed, table_schema(request.metrics)
+        self._recorded = Spool(own) if recorded is None else recorded
         self._fingerprints = [fingerprint(measure.metrics) for measure in request.measures]
+        self.schema = pa.schema([*own, *list(listed.rows.schema)[len(labels.SCHEMA) :]])
+        self._working = pa.schema([*self.schema, *pa.schema(_WORKING)])
+        self._settled, self._backlog = Spool(self._working), Backlog(self._working)
+        self._unscored = Spool(_schema_of(*IDENTITY, "status", "key"))
+        self.pairs = self.vanished = 0
 
-        self._earlier = self._vanished = self.schema.empty_table()
-        self._results = [self._result_schema.empty_table()]
-        self._starts = [0, 0]  # of each of those tables, and of the next
-        count = len(self.labels)
-        self._place = np.full(count, -1)  # where each row's latest result is, counting through the tables
-        self._failed = np.zeros(count, bool)  # in this command
-        self._done = np.zeros((count, len(request.measures)), bool)
-        self._ssim, self._mapped = np.full(count, np.nan), np.zeros(count, bool)
-        problems = [
-            (
-                number * self._protocols + protocol,
-                {"status": pair.problem[0], "error": storable(redact(pair.problem[1]))},
-            )
-            for number, pair in enumerate(self.pairs)
-            if pair.problem
-            for protocol in range(self._protocols)
-        ]
-        self._add(np.array([row for row, _ in problems], int), self._as_table([columns for _, columns in problems]))
+        gone = Spool(_schema_of(*GONE))
+        for now, earlier, spoilt in ranges([listed.rows, self._recorded, self._spoilt_maps()], BY_NAME):
+            _refuse_twins(now)
+            if not request.prune:
+                gone.add(gone_rows(earlier, now))
+            now = sorted_by(now, ["reference"])  # so that it is decoded once
+            self.pairs += len(first_rows(now))
+            self._divide(self._restored(now, good_results(earlier), spoilt))
+        for rows in vanished_rows(gone, listed.rows, self._working):
+            self.vanished += len(rows)
+            self.accept(rows)
 
-    def _require_scales(self) -> None:
-        unscaled = next((pair for pair in self.pairs if pair.scale is None and not pair.problem), None)
-        try:
-            if unscaled:
-                require_scale(self._request.settings.protocols, self._request.measures)
-        except RequestError as error:
-            if unscaled and any(pair.scale for pair in self.pairs):
-                raise RequestError(f"{unscaled.identity.label} has no scale, but {error}") from None
-            raise
+    def _spoilt_maps(self) -> Spool:
+        """The recorded maps that are not whole. They are looked at folder by folder."""
+        schema = _schema_of(*BY_NAME, "map")
+        tables = self._recorded.select(schema.names) if self._request.worst != 0 else ()
+        named, spoilt = Spool(schema, (table.filter(present(table, "map")) for table in tables)), Spool(schema)
+        for (rows,) in ranges([named], ["map"]):
+            whole = pa.array(maps.whole_maps(self._request.run, distinct(rows, "map")), pa.string())
+            spoilt.add(rows.filter(pc.invert(pc.is_in(rows["map"], whole))))
+        return spoilt
 
-    def restore(self, recorded: pa.Table) -> None:
-        """Take in earlier results. Failures are left out, so that they are tried again."""
-        if not self._request.prune:
-            self._vanished = vanished_rows(recorded, self.labels)
-        good = recorded.filter(equals(recorded, "status", "ok") & present(recorded, "measures"))
-        done = self._measures_of(good)
-        self._earlier = good = with_column(good, "measures", self._as_fingerprints(done))
-        found = np.where(self._failed, -1, find_rows(self.labels, good, ("key",)))
+    def _restored(self, now: pa.Table, good: pa.Table, spoilt: pa.Table) -> pa.Table:
+        """Labels with their earlier results. Failures are not among those, so they are tried again."""
+        has_problem = present(now, "status")
+        found = find_rows(now, good, ["key"])
+        unproven = (found < 0) & ~has_problem & ~present(now, "budget")
+        if unproven.any():  # a file that is moved, copied or touched has another state, so its bytes decide
+            latest = find_rows(now, good, (*IDENTITY, "given_range"))
+            unproven &= np.append(present(good, "files_hash"), False)[latest]
+            found = np.where(unproven, latest, found)
+        results = good.drop_columns(list(LABELS)).take(_places(found, (found >= 0) & ~has_problem))
+        no_flags = pa.array([[]], pa.list_(pa.string())).take(_places(np.zeros(len(now), int), has_problem))
+        columns = {
+            **dict(zip(results.column_names, results.columns, strict=True)),
+            **dict(zip(now.column_names, now.columns, strict=True)),
+            "status": pc.coalesce(now["status"], results["status"]),
+            "flags": pc.coalesce(results["flags"], no_flags) if has_problem.any() else results["flags"],
+            "measures": self._still_wanted(results["measures"]),
+            UNPROVEN: pa.array(unproven),
+        }
+        rows = conform(pa.table(columns), self._working)
+        return _with_maps(rows, ~np.asarray(pc.is_in(rows["map"], spoilt["map"])) & (self._request.worst != 0))
 
-        lacking = np.flatnonzero((found < 0) & ~self._failed)
-        # A result is held if a later row of its pair has no score.
-        latest = find_rows(good, recorded, IDENTITY) if len(lacking) else np.zeros(0, int)
-        held = np.flatnonzero(~equals(recorded, "status", "ok")[latest])
-        if len(held):
-            pairs = [self.pairs[row // self._protocols] for row in lacking]
-            returned = returned_results(self.labels, lacking, pairs, good.take(held))
-            found[lacking] = np.where(returned >= 0, held[returned], -1)
+    def _still_wanted(self, had: "pa.ChunkedArray[pa.StringScalar]") -> "pa.StringArray":
+        """Each row's fingerprints, without those of metrics that are dropped or have another version now."""
+        texts = had.unique().drop_null()
+        kept = [" ".join(one for one in self._fingerprints if one in str(text).split()) for text in texts]
+        return pa.array(kept, pa.string()).take(pc.index_in(had, texts))
 
-        rows = np.flatnonzero(found >= 0)
-        results = conform(good, self._result_schema).take(found[rows])
-        paths = distinct(results, "map") if self._request.worst != 0 else []
-        whole = pa.array(maps.whole_maps(self._request.run, paths), pa.string())
-        self._add(rows, _with_maps(results, np.asarray(pc.is_in(results["map"], whole))))
-
-    def _measures_of(self, results: pa.Table) -> Array:
-        """For each result, which of the request's measures it has."""
-        done = np.zeros((len(results), len(self._fingerprints)), bool)
-        for text in distinct(results, "measures"):
-            done[equals(results, "measures", text)] = [one in text.split() for one in self._fingerprints]
-        return done
-
-    def _as_fingerprints(self, done: Array) -> "pa.StringArray":
-        packed = np.ascontiguousarray(done).view(f"V{done.shape[1]}")[:, 0]
-        _, firsts, kinds = np.unique(packed, return_index=True, return_inverse=True)
-        texts = [" ".join(np.compress(done[first], self._fingerprints)) or None for first in firsts]
-        return pa.array(texts, pa.string()).take(kinds)
-
-    def _as_table(self, results: Sequence[Mapping[str, object]]) -> pa.Table:
-        records = pa.array([{"status": "ok", "flags": (), **one} for one in results], pa.struct(self._result_schema))
-        return pa.Table.from_struct_array(records)  # type: ignore[arg-type]  # the stubs lose the array's kind
-
-    def _add(self, rows: Array, results: pa.Table) -> None:
-        self._place[rows] = np.arange(len(rows)) + self._starts[-1]
-        self._failed[rows] = ~equals(results, "status", "ok")
-        self._done[rows] = self._measures_of(results)
-        self._ssim[rows], self._mapped[rows] = numbers(results, "ssim"), present(results, "map")
-        self._results.append(results.combine_chunks())
-        self._starts.append(self._starts[-1] + len(results))
-
-    def _result_of(self, rows: Array) -> dict[int, Row]:
-        """The latest result of each of a few rows, without touching the others."""
-        places, found = self._place[rows], dict[int, Row]()
-        tables = np.searchsorted(self._starts, places, side="right") - 1
-        for table in np.unique(tables).tolist():
-            results = self._results[table].take(places[tables == table] - self._starts[table])
-            found.update(zip(rows[tables == table].tolist(), results.to_pylist(), strict=True))
-        return found
-
-    def accept(self, results: Sequence[Result]) -> pa.Table:
-        """Take in workers' results, each added to what its row already had. Return the whole rows, to be recorded."""
-        rows = np.array([result.item * self._protocols + result.protocol for result in results])
-        failed = np.array([result.error is not None for result in results])
-        columns = [
-            result.columns if result.error is None else {"status": "error", "error": storable(result.error)}
-            for result in results
-        ]
-        earlier = self._result_of(rows[~failed & (self._place[rows] >= 0)])
-        for index, (row, result) in enumerate(zip(rows.tolist(), results, strict=True)):
-            if row in earlier:
-                columns[index] = {**earlier[row], **columns[index]}
-            if has_sidecars(self.pairs[result.item]):
-                columns[index] = {**columns[index], "files_hash": None}
-        # Whatever a row lacked was asked for at once, so a row that did not fail has every measure.
-        done = np.repeat(~failed[:, None], len(self._fingerprints), axis=1)
-        table = with_column(self._as_table(columns), "measures", self._as_fingerprints(done))
-        self._add(rows, table)
-        return self._labelled(table, self.labels.take(rows))
-
-    def _labelled(self, results: pa.Table, labels: pa.Table) -> pa.Table:
-        return pa.table(
-            [(labels if name in LABELS else results)[name] for name in self.schema.names], schema=self.schema
-        )
-
-    def _wanted_maps(self) -> Array:
-        """The rows whose maps the run should keep, among those scored so far."""
-        worst = self._request.worst
-        wanted: Array = ~np.isnan(self._ssim)
-        if worst is not None:
-            by_protocol = self._ssim.reshape(-1, self._protocols)
-            wanted &= by_protocol.argsort(axis=0, kind="stable").argsort(axis=0).ravel() < worst
-        return wanted
-
-    def to_do(self) -> list[Item]:
-        """The rows that lack a measure or a wanted map. The worst are known only once every row has a result."""
-        lacking = ~self._done & ~self._failed[:, None]
+    def _divide(self, rows: pa.Table) -> None:
+        """Settle the rows that lack nothing, and leave the others to be scored."""
+        failed = present(rows, "status") & ~equals(rows, "status", "ok")
+        waiting = ~equals(rows, "measures", " ".join(self._fingerprints)) | np.asarray(rows[UNPROVEN])
+        with_map = np.zeros(len(rows), bool)
         if self._request.worst is None:
-            with_map = lacking[:, 0] | (self._wanted_maps() & ~self._mapped)
-        else:
-            with_map = self._wanted_maps() & ~self._mapped & (not lacking.any())
-        lacking[:, 0] |= with_map
-        rows = np.flatnonzero(lacking.any(axis=1))
-        choices: dict[bytes, tuple[int, ...]] = {}
-        wanted: dict[int, list[RowRequest]] = {}
-        keys, lacks = (
-            self.labels["key"].take(rows).to_pylist(),
-            lacking[rows].view(f"V{lacking.shape[1]}")[:, 0].tolist(),
-        )
-        for row, key, lack, drawn in zip(rows.tolist(), keys, lacks, with_map[rows].tolist(), strict=True):
-            if lack not in choices:
-                choices[lack] = tuple(np.flatnonzero(lacking[row]).tolist())
-            number, protocol = divmod(row, self._protocols)
-            wanted.setdefault(number, []).append(RowRequest(str(key), protocol, choices[lack], drawn))
-        return [
-            Item(number, self.pairs[number], tuple(requests), weigh(self.pairs[number]))
-            for number, requests in wanted.items()
-        ]
+            had = pc.starts_with(rows["measures"], self._fingerprints[0]).fill_null(False)
+            with_map = ~np.asarray(had) | (present(rows, "ssim") & ~present(rows, "map"))
+        self._set_apart(with_column(rows, WITH_MAP, pa.array(with_map)), (waiting | with_map) & ~failed)
 
-    def newcomers(self, recorded: pa.Table) -> pa.Table:
-        """The labels of the rows that are not among those ``recorded``."""
-        return self.labels.filter(find_rows(self.labels, recorded, IDENTITY) < 0)
+    def _set_apart(self, rows: pa.Table, waiting: Array) -> None:
+        if waiting.any():
+            self._backlog.add(rows if waiting.all() else rows.filter(waiting))
+        if not waiting.all():
+            self.accept(rows.filter(~waiting) if waiting.any() else rows)
 
-    @property
-    def vanished(self) -> int:
-        """How many rows the run had whose pairs can no longer be found."""
-        return len(self._vanished)
+    def accept(self, rows: pa.Table) -> None:
+        """Settle rows."""
+        if not self._request.worst:  # nothing is scored a second time
+            rows = with_column(rows, PAIR, pa.nulls(len(rows), pa.binary()))
+        self._settled.add(rows)
+        if not (is_ok := equals(rows, "status", "ok")).all():
+            self._unscored.add(rows.select(self._unscored.schema.names).filter(~is_ok))
 
-    def table(self) -> pa.Table:
+    def to_do(self) -> Backlog:
+        """The rows that lack a measure or a wanted map, once. The worst are known only when all are settled."""
+        if not self._backlog and self._request.worst:
+            worst = self._worst()
+            if undrawn := distinct(worst.filter(~present(worst, "map")), "key"):
+                self._reopen(undrawn)
+        backlog, self._backlog = self._backlog, Backlog(self._working)
+        return backlog
+
+    def _reopen(self, keys: list[str]) -> None:
+        settled, self._settled, self._unscored = self._settled, Spool(self._working), Spool(self._unscored.schema)
+        for rows in settled:
+            chosen = np.asarray(pc.is_in(rows["key"], pa.array(keys)))
+            self._set_apart(with_column(rows, WITH_MAP, pa.array(chosen)), chosen)
+
+    def _worst(self) -> pa.Table:
+        """The rows with the lowest SSIM under each protocol."""
+        columns, count = [*IDENTITY, "ssim", "key", "map"], self._request.worst
+        worst = self._working.empty_table().select(columns)
+        for rows in self._settled.select(columns):
+            rows = pa.concat_tables([worst, rows.filter(~np.isnan(numbers(rows, "ssim")))])
+            rows = sorted_by(rows, ["ssim", *IDENTITY])
+            each = [rows.filter(equals(rows, "protocol", label))[:count] for label in distinct(rows, "protocol")]
+            worst = pa.concat_tables([worst[:0], *each]).combine_chunks()
+        return worst
+
+    def settled(self, *columns: str) -> Iterator[pa.Table]:
+        """Some columns of the table, in no order."""
+        return self._as_published(self._settled.select(list(dict.fromkeys([*columns, "key", "map"]))))
+
+    def table(self) -> Iterator[pa.Table]:
         """The whole score table, in order of identity."""
-        results = _with_maps(pa.concat_tables(self._results).take(self._place), self._wanted_maps())
-        table = self._labelled(results, self.labels)
-        for field in self._extras.schema:
-            table = table.append_column(field, self._extras[field.name])
-        table = pa.concat_tables([table, conform(self._vanished, table.schema)])
-        return table.sort_by([(name, "ascending") for name in IDENTITY])
+        return self._as_published(in_order(self._settled, IDENTITY, columns=self.schema.names))
 
-    def held(self, table: pa.Table) -> pa.Table:
-        """The good results to keep aside, because their pairs have no score in ``table`` just now."""
-        held = results_to_hold(self._earlier.slice(0, 0) if self._request.prune else self._earlier, table)
-        return _with_maps(held, np.full(len(held), self._request.worst != 0))
+    def _as_published(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        if not self._request.worst:
+            return tables
+        keys = self._worst()["key"]
+        return (_with_maps(rows, np.asarray(pc.is_in(rows["key"], keys))) for rows in tables)
+
+    def abandoned_maps(self) -> Iterator[list[str]]:
+        """Where the rows that failed may have begun their maps."""
+        for rows in self._unscored if self._request.worst != 0 else ():
+            yield list(map(maps.map_folder, distinct(rows.filter(equals(rows, "status", "error")), "key")))
+
+    def held(self) -> Spool:
+        """The good results to keep aside, because their pairs have no score just now."""
+        tables = () if self._request.prune else results_to_hold(self._recorded, self._unscored)
+        keeps_maps = self._request.worst != 0
+        return Spool(self._recorded.schema, (_with_maps(rows, np.full(len(rows), keeps_maps)) for rows in tables))
+
+
+def _refuse_twins(rows: pa.Table) -> None:
+    if len(rows) and codes(rows, IDENTITY).max() + 1 < len(rows):
+        last = find_rows(rows, rows, IDENTITY)
+        first = int(np.flatnonzero(last != np.arange(len(rows)))[0])
+        twins = row_at(rows, first), row_at(rows, int(last[first]))
+        urls = [twin["reconstruction"] or twin["reference"] for twin in twins]
+        identity = Identity(**{name: twins[0][name] for name in Identity._fields})
+        raise RequestError(
+            f"{urls[0]} and {urls[1]} would both be the row '{identity.label}'; "
+            "give them different methods, datasets or names"
+        )
+
+
+def _places(numbers: Array, valid: Array) -> "pa.Array[Any]":
+    """Taking a place that is not valid gives null."""
+    return pa.array(numbers, mask=~valid).cast(pa.int64())
 
 
 def _with_maps(rows: pa.Table, kept: Array) -> pa.Table:

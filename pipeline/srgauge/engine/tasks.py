@@ -3,35 +3,47 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from srgauge.core.errors import Interrupted, PairError, StorageError, redact
 from srgauge.core.geometry import Region
 from srgauge.engine.finishing import after_survey, finish, require_unchanged, tiles_of
-from srgauge.engine.scoring import Scorer
+from srgauge.engine.scoring import Readers, Scorer
 from srgauge.engine.work import Context, Item, Outcome, Plan, Result, TileTotals
-from srgauge.runs import keys
+from srgauge.runs.contents import FilesHashes, is_read_once
 from srgauge.runs.folder import flush_products
 from srgauge.runs.lease import this_machine
 from srgauge.storage import files
 
+if TYPE_CHECKING:
+    from srgauge.engine.batches import Batch
+
 _FLUSH_EVERY = 0.5
+
+
+def score_rows(context: Context, batch: "Batch") -> Iterator[Outcome]:
+    return score_batch(context, batch.items)
 
 
 def score_batch(context: Context, items: Sequence[Item], may_split: bool = True) -> Iterator[Outcome]:
     """Score each item, or hand back its plan if its tiles can be shared among workers."""
-    scorer = Scorer(context, coming=[item.pair for item in items])
+    scorer, hashes = Scorer(context, coming=[item.pair for item in items]), FilesHashes()
 
     def score(item: Item) -> list[Result] | Plan:
         readers = scorer.open(item.pair)
+        if any(row.earlier for row in item.rows):
+            item = item.given(hashes.of(item.pair, readers))
+            if not item.rows:
+                return []
         plan = scorer.plan(item, readers)
         if may_split and plan.tiling.separable and tiles_of(plan):
             return plan
         if plan.is_survey:
             plan = after_survey(plan, [scorer.score_tile(plan, readers, tile) for tile in tiles_of(plan)])
-        tiles = [scorer.score_tile(plan, readers, tile) for tile in tiles_of(plan)]
-        if any(header.piecewise for header in plan.headers):
-            require_unchanged(item.pair, listed_here=context.machine == this_machine())
-        return finish(context, plan, tiles, keys.bytes_digest([reader.digest for reader in readers if reader]))
+        tiles = [_tile(scorer, hashes, plan, readers, tile) for tile in tiles_of(plan)]
+        if not is_read_once(item.pair, plan.headers):
+            require_unchanged(context, item.pair)
+        return finish(context, plan, tiles)
 
     return _outcomes(context, scorer, items, score)
 
@@ -44,9 +56,16 @@ def score_tile(context: Context, plan: Plan, tile: Region) -> Iterator[Outcome]:
         readers = scorer.open(item.pair)
         if tuple(reader.header for reader in readers if reader) != plan.headers:
             raise PairError(f"the files of {item.pair.name} changed while they were being scored; run again")
-        return scorer.score_tile(plan, readers, tile)
+        return _tile(scorer, FilesHashes(), plan, readers, tile)
 
     return _outcomes(context, scorer, [plan.item], score)
+
+
+def _tile(scorer: Scorer, hashes: FilesHashes, plan: Plan, readers: Readers, tile: Region) -> TileTotals:
+    totals = scorer.score_tile(plan, readers, tile)
+    if tile.top or tile.left or plan.is_survey or not any(row.is_whole for row in plan.item.rows):
+        return totals
+    return totals._replace(files_hash=hashes.of(plan.item.pair, readers))
 
 
 Score = Callable[[Item], list[Result] | Plan | TileTotals]

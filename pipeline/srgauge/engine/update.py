@@ -3,51 +3,77 @@
 import contextlib
 import logging
 import shutil
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from srgauge.core.errors import Interrupted, RequestError, SrgaugeError, StorageError
 from srgauge.core.run_folder import ENCODED, LOCK, MAPS, UNFINISHED
+from srgauge.engine.backlog import Backlog
+from srgauge.engine.batches import failed_pairs
 from srgauge.engine.dask.channel import Channel
+from srgauge.engine.dask.cluster import Cluster
 from srgauge.engine.dispatch import Dispatcher
+from srgauge.engine.listing import list_rows
 from srgauge.engine.progress import Progress
+from srgauge.engine.recording import Recorder
 from srgauge.engine.request import Request, known_locations
 from srgauge.engine.rows import Rows
-from srgauge.engine.work import Context, Item, Result
-from srgauge.runs import maps
-from srgauge.runs.columns import equals
+from srgauge.engine.saved_tiles import SavedTiles
+from srgauge.engine.work import UNPROVEN, WITH_MAP, Context
+from srgauge.runs import maps, products
+from srgauge.runs.columns import distinct, equals, present
 from srgauge.runs.folder import read_record, refuse_foreign_work
 from srgauge.runs.lease import Lease, this_machine
-from srgauge.runs.ledger import Ledger, products_of
+from srgauge.runs.ledger import Ledger
 from srgauge.runs.metadata import Metadata
-from srgauge.runs.schema import table_schema
+from srgauge.runs.schema import LABELS, SIDES, table_schema
 from srgauge.storage import files
+from srgauge.storage.spool import Spool
 
 log = logging.getLogger("srgauge")
 
-_COMMIT_EVERY = 0.6
 _NEARLY_FULL = 1 << 20
+_NAMING = ("map", "reconstruction", "budget")  # the columns that name products
 
 
-def update(request: Request) -> pa.Table:
-    """Score what is new, changed or failed, and publish the table, which is returned."""
-    # A request for a new run is tested before its folder is made.
-    rows = None if read_record(request.run) else Rows(request)
-    refuse_foreign_work(request.run)
-    with _holding(request.run) as (lease, ledger):
-        try:
-            return _Update(request, lease, ledger).carry_out(rows)
-        except Interrupted as error:
-            is_full = isinstance(error, _DiskFull) or _is_nearly_full(request.run)
-            if not (is_full and request.worst is not None and _remove_maps(lease, ledger)):
-                raise
-        log.warning("the disk is full, so the maps that %s had were removed first", request.run)
-        return _Update(request, lease, ledger).carry_out(None)
+def update(request: Request) -> None:
+    """Score what is new, changed or failed, and publish the table."""
+    with _Workers(request.cluster) as workers:
+        # A request for a new run is tested before its folder is made.
+        rows = None if read_record(request.run) else Rows(request, list_rows(request, workers=workers.channel))
+        refuse_foreign_work(request.run)
+        with _holding(request.run) as (lease, ledger), workers:  # they stop while the run is still ours
+            try:
+                return _Update(request, lease, ledger, workers).carry_out(rows)
+            except Interrupted as error:
+                workers.close()
+                is_full = isinstance(error, _DiskFull) or _is_nearly_full(request.run)
+                if not (is_full and request.worst is not None and _remove_maps(lease, ledger)):
+                    raise
+            log.warning("the disk is full, so the maps that %s had were removed first", request.run)
+            return _Update(request, lease, ledger, workers).carry_out(None)
+
+
+class _Workers(contextlib.ExitStack):
+    """The cluster, which is reached only once there is work for it."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+        self._channels: list[Channel] = []
+
+    def channel(self, weight: int = sys.maxsize) -> Channel:
+        if not self._channels:
+            client = self.enter_context(self._cluster.connect(weight))
+            self._channels.append(self.enter_context(contextlib.closing(Channel(client, self._cluster.wait))))
+            self.callback(self._channels.clear)
+        return self._channels[0]
 
 
 class _DiskFull(Interrupted):
@@ -82,23 +108,27 @@ def _holding(run: str) -> Iterator[tuple[Lease, Ledger]]:
             files.remove_if_empty(run)
 
 
+def _written(ledger: Ledger, recorded: Spool) -> Iterator[list[str]]:
+    """All the products that the run has written, or may have."""
+    return chain(map(products.named_by, recorded.select(_NAMING)), ledger.listed_products())
+
+
 def _remove_maps(lease: Lease, ledger: Ledger) -> bool:
     """Maps usually go only once no table names them. On a full disk they must make room for that table."""
     lease.verify()
-    products = products_of(ledger.recorded(table_schema(), may_be_damaged=True)) | ledger.listed_products()
-    drawn = [path for path in products if path.startswith(MAPS)]
-    ledger.remove_products(drawn)
+    written = _written(ledger, ledger.recorded(table_schema(), may_be_damaged=True))
+    drawn = products.collect([path for path in paths if path.startswith(MAPS)] for paths in written)
+    products.remove(ledger.run, drawn)
     return bool(drawn)
 
 
 class _Update:
     """One attempt, under the run's lease."""
 
-    def __init__(self, request: Request, lease: Lease, ledger: Ledger) -> None:
-        self._request, self._lease, self._ledger = request, lease, ledger
-        self._products: set[str] = set()  # all that the run has written, or may have
+    def __init__(self, request: Request, lease: Lease, ledger: Ledger, workers: _Workers) -> None:
+        self._request, self._lease, self._ledger, self._workers = request, lease, ledger, workers
 
-    def carry_out(self, rows: Rows | None) -> pa.Table:
+    def carry_out(self, rows: Rows | None) -> None:
         request, ledger = self._request, self._ledger
         record = read_record(request.run)
         if record and not request.overwrite and request.changes(record) and not ledger.has_scores():
@@ -108,56 +138,52 @@ class _Update:
             ledger.mark_unfinished()  # if it fails from here on, the old table must not pass for new
         if record and resumes:
             request.require_fit(record)
-        rows = rows or Rows(request, known_locations(record) if record and resumes else ())
-        recorded = ledger.recorded(rows.schema, may_be_damaged=request.overwrite)
-        if resumes:
-            rows.restore(recorded)
+        known = known_locations(request, record) if record and resumes else ()
+        listed = rows.listed if rows else list_rows(request, known, self._workers.channel)
+        recorded = ledger.recorded(table_schema(request.metrics), may_be_damaged=request.overwrite)
+        if rows is None or resumes:
+            rows = Rows(request, listed, recorded if resumes else None)
         if not rows.pairs and not rows.vanished:
             raise RequestError(f"no pair is left, so {request.run} would be empty; check the inputs, or delete it")
-        items = rows.to_do()
+        backlog = rows.to_do()
         if resumes:
-            log.info("updating %s: %s of %s pairs to score", request.run, f"{len(items):,}", f"{len(rows.pairs):,}")
+            log.info("updating %s: %s of %s pairs to score", request.run, f"{len(backlog):,}", f"{rows.pairs:,}")
         if record:
             ledger.mark_unfinished()
-        with contextlib.ExitStack() as connection:
-            connecting = request.cluster.connect(sum(item.weight for item in items))
-            # A mistyped scheduler must cost no results, but an embedded cluster may need the room that they take.
-            is_remote = request.cluster.scheduler or request.cluster.scheduler_file
-            client = connection.enter_context(connecting) if items and is_remote else None
-            try:
-                self._begin(rows, recorded)
-                del recorded
-                if items:
-                    client = client or connection.enter_context(connecting)
-                    channel = connection.enter_context(contextlib.closing(Channel(client, request.cluster.wait)))
-                    while items:  # a second round stores the worst maps, once it is known which those are
-                        self._score(channel, items, rows)
-                        items = rows.to_do()
-                return self._publish(rows)
-            except (StorageError, Interrupted) as error:
-                kind = _DiskFull if isinstance(error, StorageError) and error.full else Interrupted
-                raise kind(f"{error}. Finished pairs are stored, and the same command resumes the run") from None
+        # A mistyped scheduler must cost no results, but an embedded cluster may need the room that they take.
+        if backlog and (request.cluster.scheduler or request.cluster.scheduler_file):
+            self._workers.channel()
+        try:
+            tiles = SavedTiles(ledger, resume=resumes)
+            earlier = self._begin(rows, recorded, backlog, tiles)
+            while backlog:  # a second round stores the worst maps, once it is known which those are
+                self._score(backlog, rows, tiles)
+                backlog = rows.to_do()
+            self._publish(rows, earlier)
+        except (StorageError, Interrupted) as error:
+            kind = _DiskFull if isinstance(error, StorageError) and error.full else Interrupted
+            raise kind(f"{error}. Finished pairs are stored, and the same command resumes the run") from None
 
-    def _begin(self, rows: Rows, recorded: pa.Table) -> None:
-        """What can be removed goes before anything is written, in case the disk is full."""
+    def _begin(self, rows: Rows, recorded: Spool, backlog: Backlog, tiles: SavedTiles) -> Spool:
+        """What can be removed goes before anything is written, in case the disk is full. Returns what stays."""
         request, ledger = self._request, self._ledger
         ledger.mark_unfinished()
         ledger.shut_out_earlier_commands()
-        self._products = (products_of(recorded) | ledger.listed_products()) - _inputs_within(request.run, rows)
+        written = products.collect(_written(ledger, recorded))
+        written = products.without(written, _inputs_within(request.run, rows.listed.rows))
         if request.overwrite:
-            ledger.discard_results(self._products)
-            self._products, recorded = set(), recorded.slice(0, 0)
+            ledger.discard_results(written)
+            written = products.collect([])
         else:
-            ledger.remove_products(self._products - products_of(recorded.filter(equals(recorded, "status", "ok"))))
-        ledger.begin(request.record(), newcomers=rows.newcomers(recorded))
+            good = (table.filter(equals(table, "status", "ok")) for table in recorded.select([*_NAMING, "status"]))
+            products.remove(request.run, products.without(written, chain(map(products.named_by, good), [tiles.maps])))
+        ledger.begin(request.record(), waiting=backlog.rows.select(LABELS))
         if request.worst != 0:
             maps.create_root(request.run, ledger.scratch)
+        return written
 
-    def _score(self, channel: Channel, items: Sequence[Item], rows: Rows) -> None:
+    def _score(self, backlog: Backlog, rows: Rows, tiles: SavedTiles) -> None:
         request, ledger = self._request, self._ledger
-        planned = _products_to_come(items)
-        ledger.list_products(planned)
-        self._products |= planned
         context = Context(
             settings=request.settings,
             measures=request.measures,
@@ -165,56 +191,50 @@ class _Update:
             scratch=ledger.scratch,
             tile=request.tile,
             machine=this_machine(),
+            listed_on=rows.listed.machine,
+            all_maps=request.worst is None,
         )
-        dispatcher = Dispatcher(channel, context, items)
-        waiting: list[Result] = []
-        commit: Future[None] | None = None
-        due = time.monotonic() + _COMMIT_EVERY
-        progress = Progress(len(items))
-        # A commit waits for the disk, and workers must not.
-        with contextlib.closing(progress), ThreadPoolExecutor(1) as writer:
-            try:
-                for finished in dispatcher:
-                    waiting += finished
-                    failed = {result.item for result in finished if result.error is not None}
-                    progress.update(remaining=dispatcher.remaining, newly_failed=len(failed))
-                    if waiting and time.monotonic() >= due and (commit is None or commit.done()):
-                        if commit:
-                            commit.result()
-                        due, table, waiting = time.monotonic() + _COMMIT_EVERY, rows.accept(waiting), []
-                        commit = writer.submit(ledger.commit, table)
-            finally:  # on Ctrl-C or a lost cluster too
-                if commit:
-                    commit.result()
-                if waiting:
-                    ledger.commit(rows.accept(waiting))
+        coming = backlog.rows.select([*_NAMING, "key", WITH_MAP, UNPROVEN])
+        ledger.list_products(products.collect(_products_to_come(table, context) for table in coming))
+        channel, progress = self._workers.channel(backlog.weight), Progress(len(backlog))
+        dispatcher = Dispatcher(channel, context, backlog, tiles)
+        with contextlib.closing(progress), Recorder(ledger, table_schema(request.metrics), tiles) as recorder:
+            for finished in dispatcher:
+                recorder.add(finished)
+                for table in finished:
+                    rows.accept(table)
+                progress.update(remaining=dispatcher.remaining, newly_failed=sum(map(failed_pairs, finished)))
 
-    def _publish(self, rows: Rows) -> pa.Table:
-        request, table = self._request, rows.table()
+    def _publish(self, rows: Rows, earlier: Spool) -> None:
+        request, held = self._request, rows.held()
         metadata = Metadata(
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             settings=request.settings,
             metrics=request.metrics,
-            unscored=rows.unscored,
+            unscored=rows.listed.unscored,
         )
-        table, held = metadata.attach(table), rows.held(table)
+        for table in products.collect(rows.abandoned_maps()):
+            earlier.add(table)
+        named = map(products.named_by, chain(rows.settled(*_NAMING), held))
+        obsolete = products.without(earlier, named)
         self._lease.verify()
-        self._ledger.publish(table, held=held, obsolete=self._products - products_of(table) - products_of(held))
-        return table
+        schema = metadata.attach(rows.schema.empty_table()).schema
+        self._ledger.publish(schema, rows.table(), held=held, obsolete=obsolete)
 
 
-def _products_to_come(items: Sequence[Item]) -> set[str]:
-    drawn = {maps.map_folder(row.key) for item in items for row in item.rows if row.with_map}
-    sources = (item.pair.reconstruction for item in items)
-    return drawn | {f"{ENCODED}/{files.basename(source.url)}" for source in sources if source and source.budget}
+def _products_to_come(rows: pa.Table, context: Context) -> list[str]:
+    drawn = pc.or_(rows[WITH_MAP], pc.and_(rows[UNPROVEN], pa.scalar(context.all_maps)))
+    encoded = distinct(rows.filter(present(rows, "budget")), "reconstruction")
+    return [*map(maps.map_folder, distinct(rows.filter(drawn), "key")), *map(products.encoded_path, encoded)]
 
 
-def _inputs_within(run: str, rows: Rows) -> set[str]:
+def _inputs_within(run: str, labels: Spool) -> Iterator[list[str]]:
     """Encoded files that the user now gives as inputs. They are the user's from then on."""
-    folder = files.join(run, ENCODED)
-    if files.find(folder) is None:
-        return set()
-    sources = {source for pair in rows.pairs for source in (pair.reference, pair.reconstruction, pair.mask) if source}
-    given = [source.url for source in sources if not source.derived]
-    inside = {parent for parent in set(map(files.parent, given)) if files.same_file(parent, folder)}
-    return {f"{ENCODED}/{files.basename(url)}" for url in given if files.parent(url) in inside}
+    if files.find(files.join(run, ENCODED)) is None:
+        return
+    for rows in labels.select([*SIDES, "budget"]):
+        for side in SIDES:
+            given = rows.filter(~present(rows, "budget")) if side == "reconstruction" else rows
+            given = given.filter(pc.match_substring_regex(given[side], "[0-9a-f]{32}"))
+            paths = {url: products.encoded_path(url) for url in distinct(given, side)}
+            yield [path for url, path in paths.items() if files.same_file(url, files.join(run, path))]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from srgauge.core import activity, shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, redact
 from srgauge.core.quantities import format_duration
-from srgauge.core.run_folder import ENCODED
+from srgauge.engine.batches import Batch, Finished
 from srgauge.engine.pacing import Allowance, Timing
 from srgauge.engine.stalls import Stalled, describe
 from srgauge.engine.vitals import ThreadClock, Vitals
@@ -31,7 +31,7 @@ _LONG = 3  # work is named whenever it has lasted as long as this many stalls
 class Reply(NamedTuple):
     """The outcomes of a task that were not sent ahead, the time that it took, and whatever stopped it."""
 
-    outcomes: list[Outcome]
+    outcomes: Sequence[object]
     timing: Timing = Timing()
     failure: Exception | None = None
 
@@ -59,8 +59,10 @@ class Watch:
         self._start = self._shared = time.perf_counter()
         self._first = self._first_idle = 0.0
         self._failure: Exception | None = None
+        self._batch: Batch | None = None
 
     def run(self, task: Callable[..., Iterator[Outcome]], arguments: Sequence[object]) -> Reply:
+        self._batch = next((argument for argument in arguments if isinstance(argument, Batch)), None)
         threading.Thread(target=self._work, args=(task, arguments), name="srgauge-task", daemon=True).start()
         count = 0
         while self._pause():
@@ -94,8 +96,9 @@ class Watch:
         finally:
             self._done.set()
 
-    def _take(self) -> list[Outcome]:
-        return [self._outcomes.popleft() for _ in range(len(self._outcomes))]
+    def _take(self) -> Sequence[Outcome | Finished]:
+        outcomes = [self._outcomes.popleft() for _ in range(len(self._outcomes))]
+        return self._batch.condensed(outcomes) if self._batch else outcomes
 
     def _pause(self) -> bool:
         """Wait for a step, sending outcomes as they fall due. Whether the task is still running."""
@@ -130,16 +133,15 @@ class Watch:
 
 
 def _items_of(arguments: Sequence[object]) -> list[Item]:
-    """A task is given a list of items, or the plan of one, or is not about items at all."""
-    given = [one for argument in arguments for one in (argument if isinstance(argument, list) else [argument])]
-    return [one.item if isinstance(one, Plan) else one for one in given if isinstance(one, Item | Plan)]
+    """A task is given a batch of items, or the plan of one, or is not about items at all."""
+    batched = [item for argument in arguments if isinstance(argument, Batch) for item in argument.items]
+    return batched + [argument.item for argument in arguments if isinstance(argument, Plan)]
 
 
 def _places_of(items: Sequence[Item], arguments: Sequence[object]) -> set[str]:
     """What the items read and write. The other tasks of a worker move bytes too."""
     sources = [one for item in items for one in (item.pair.reference, item.pair.reconstruction, item.pair.mask) if one]
     products = [maps.map_folder(row.key) for item in items for row in item.rows if row.with_map]
-    products += [f"{ENCODED}/{files.basename(source.url)}" for source in sources if source.budget]
     runs = [one.run for one in arguments if isinstance(one, Context)]
     return {source.url for source in sources} | {files.join(run, path) for run in runs for path in products}
 

@@ -11,11 +11,18 @@ from srgauge.metrics.measure import Measure
 from srgauge.metrics.totals import Totals
 from srgauge.runs.settings import Settings
 
+# The columns that rows have only while a command works on them. A manifest's never start with a space.
+NUMBER = " number"  # tells pairs apart
+PAIR = " pair"  # the ``Pair``, pickled, so that the driver need never hold it as objects
+WEIGHT = " weight"
+UNPROVEN = " unproven"  # its results are from files that have moved or been touched, and whose bytes may differ
+WITH_MAP = " with map"  # its map is to be drawn, even if its results hold
+
 
 class Context(NamedTuple):
     """What is the same for every task of a command. The first measure is PSNR and SSIM.
 
-    ``machine`` is the driver's, which flushes its own disks.
+    ``machine`` is the driver's, which flushes its own disks. ``listed_on`` is the one that took the files' states.
     """
 
     settings: Settings
@@ -24,6 +31,16 @@ class Context(NamedTuple):
     scratch: str
     tile: int | None = None
     machine: str | None = None
+    listed_on: str | None = None
+    all_maps: bool = False
+
+
+class Earlier(NamedTuple):
+    """The bytes that a row's results came from, and all that it lacks if its files still have them."""
+
+    files_hash: str
+    measures: tuple[int, ...]
+    with_map: bool
 
 
 class RowRequest(NamedTuple):
@@ -33,6 +50,7 @@ class RowRequest(NamedTuple):
     protocol: int
     measures: tuple[int, ...]
     with_map: bool
+    earlier: Earlier | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -60,6 +78,16 @@ class Item(NamedTuple):
     def failed(self, error: str) -> list[Result]:
         return [Result(self.number, row.protocol, {}, error) for row in self.rows]
 
+    def given(self, files_hash: str | None) -> "Item":
+        """With only what is still wanted, now that its files are known to have these bytes."""
+        rows = [
+            RowRequest(row.key, row.protocol, row.earlier.measures, row.earlier.with_map)
+            if row.earlier and row.earlier.files_hash == files_hash
+            else row
+            for row in self.rows
+        ]
+        return self._replace(rows=tuple(row for row in rows if row.measures))
+
 
 class Plan(NamedTuple):
     """An item whose headers have been read. Each wanted row has a comparison, or the reason for none."""
@@ -76,11 +104,15 @@ class Plan(NamedTuple):
 
 
 class TileTotals(NamedTuple):
-    """What one tile adds: totals or an error for each wanted row, and its part of two pixel hashes."""
+    """What one tile adds: totals or an error for each wanted row, and its part of two pixel hashes.
+
+    The first tile also brings the hash of the files.
+    """
 
     totals: tuple[Totals | str, ...]
     reference_hash: int
     mask_hash: int
+    files_hash: str | None = None
 
 
 class Outcome(NamedTuple):

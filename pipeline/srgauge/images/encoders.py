@@ -61,7 +61,7 @@ class Encoding(NamedTuple):
     def of(cls, reference: ImageSource, codec: str, budget: float, folder: str) -> "Encoding":
         parts = redact(reference.url), reference.state, codec, repr(budget)
         name = xxhash.xxh3_128_hexdigest("\0".join(parts).encode(errors="surrogatepass"))
-        url = files.join(folder, name + _CODECS[codec].extension)
+        url = files.join(folder, f"{name[:3]}/{name}{_CODECS[codec].extension}")  # so that no folder grows vast
         return cls(url=url, codec=codec, budget=budget, weight=_SEARCH_WEIGHT * reference.weight)
 
     @property

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import typing
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Self
 
 import xxhash
@@ -165,18 +165,41 @@ def with_sidecars(listing: dict[str, File]) -> dict[str, File]:
     for name in sorted(name for name in listing if name.endswith(_SIDECARS)):
         owner = name.removesuffix(_SIDECARS[0]).removesuffix(_SIDECARS[1])
         if owner in listing and owner.lower().endswith(_TIFF):
-            listing[owner] = listing[owner]._replace(state=listing[owner].state + SIDECAR_MARK + listing[name].state)
+            listing[owner] = _joined(listing[owner], [listing[name]])
     return listing
 
 
 def find_with_sidecars(url: str) -> File | None:
     """Likewise for one location."""
-    found, name = files.find(url), files.basename(url)
-    if found is None or not name.lower().endswith(_TIFF) or "?" in url:
+    found = files.find(url)
+    if found is None or not (beside := sidecars_of(url)):
         return found
-    listing = {name: found}
-    for suffix in _SIDECARS:
+    sidecars = []
+    for sidecar in beside:
         with contextlib.suppress(StorageError):  # a bucket that cannot be listed refuses what is absent
-            if sidecar := files.find_file(files.join(files.parent(url), name + suffix)):
-                listing[name + suffix] = sidecar
-    return with_sidecars(listing)[name]
+            sidecars.append(files.find_file(sidecar))
+    return _joined(found, sidecars)
+
+
+def find_all_with_sidecars(urls: Collection[str]) -> dict[str, File]:
+    """Likewise for those of many locations that exist."""
+    beside = {url: sidecars for url in urls if (sidecars := sidecars_of(url))}
+    try:
+        found = files.find_many([*urls, *(sidecar for sidecars in beside.values() for sidecar in sidecars)])
+    except StorageError:
+        if not beside:
+            raise
+        return {url: file for url in urls if (file := find_with_sidecars(url))}
+    return found | {url: _joined(found[url], map(found.get, beside[url])) for url in beside.keys() & found.keys()}
+
+
+def sidecars_of(url: str) -> list[str]:
+    """Where a file's sidecars would be."""
+    name = url if files.is_local(url) else files.basename(url)
+    if not name.lower().endswith(_TIFF) or ("?" in url and not files.is_local(url)):
+        return []
+    return [files.join(files.parent(url), files.basename(url) + suffix) for suffix in _SIDECARS]
+
+
+def _joined(file: File, sidecars: Iterable[File | None]) -> File:
+    return file._replace(state=SIDECAR_MARK.join(one.state for one in (file, *sidecars) if one))

@@ -9,38 +9,28 @@ The run's *products* are the maps and encoded files that it wrote. Each is named
 a list in the work folder. Nothing else is ever removed.
 """
 
+import contextlib
 import json
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
 from srgauge.core.errors import RequestError, StorageError
-from srgauge.core.run_folder import ENCODED, HELD, MAPS, RECORD, SCORES, UNFINISHED, WORK
-from srgauge.runs import maps
-from srgauge.runs.columns import equals
+from srgauge.core.run_folder import HELD, RECORD, SCORES, UNFINISHED, WORK
+from srgauge.datasets.listing import ahead
+from srgauge.runs import products
+from srgauge.runs.columns import distinct, equals
 from srgauge.runs.folder import flush_products
 from srgauge.runs.metadata import metrics_from_json, record_of
 from srgauge.runs.schema import conform, table_schema
 from srgauge.runs.settings import Record
 from srgauge.runs.upgrade import upgrade_scores
 from srgauge.storage import files
-from srgauge.storage.parquet import read_parquet, to_parquet
+from srgauge.storage.parquet import ParquetFile, to_parquet, write_parquet
+from srgauge.storage.spool import Spool
 
 _PARTS_IN_A_FOLDER = 1000
-
-
-def products_of(rows: pa.Table) -> set[str]:
-    """The products that rows name, as paths within their run."""
-    drawn = {path.rpartition("/")[0] for path in rows["map"].drop_null().to_pylist() if path}
-    encoded = rows["reconstruction"].filter(rows["budget"].is_valid()).to_pylist()
-    return drawn | {f"{ENCODED}/{files.basename(url)}" for url in encoded if url}
-
-
-def _is_product(path: str) -> bool:
-    """A table may have been edited, so a path that it gives must not lead out of the run's own folders."""
-    top, *rest = path.replace("\\", "/").split("/")
-    return top in (MAPS, ENCODED) and bool(rest) and all(part.strip(".") for part in rest)
 
 
 def _without_manifest_columns(table: pa.Table) -> pa.Table:
@@ -56,7 +46,7 @@ class Ledger:
         self.run = run
         self._work = files.join(run, WORK)
         self._parts, self._lists = files.join(self._work, "parts"), files.join(self._work, "products")
-        self._commands = files.join(self._work, "commands")
+        self._commands, self.tiles = files.join(self._work, "commands"), files.join(self._work, "tiles")
         self._scores, self._held = files.join(run, SCORES), files.join(run, HELD)
         self._next_part = 0
         self.scratch = files.join(self._commands, token)
@@ -66,58 +56,62 @@ class Ledger:
         """With no cause the file is empty, which even a full disk can take."""
         files.write_through(files.join(self.run, UNFINISHED), cause.encode(errors="backslashreplace"))
 
-    def recorded(self, schema: pa.Schema, *, may_be_damaged: bool = False) -> pa.Table:
+    def recorded(self, schema: pa.Schema, *, may_be_damaged: bool = False) -> Spool:
         """Every row recorded so far, oldest first: those held aside, the published ones, and then the parts."""
-        found = [schema.empty_table()]
         parts = [part.url for part in files.descendants(self._parts)]
-        for url in (*filter(files.find, (self._held, self._scores)), *parts):
-            try:
-                found.append(conform(_without_manifest_columns(upgrade_scores(read_parquet(url), url)), schema))
-            except RequestError:  # a part may be lost in a power cut; its pairs are scored again
-                if url == self._scores and not may_be_damaged:
-                    raise
         numbers = [name for url in parts if (name := files.basename(url).removesuffix(".parquet")).isdigit()]
         self._next_part = max(map(int, numbers), default=-1) + 1
-        return pa.concat_tables(found)
+        found = Spool(schema)
+
+        def opened(url: str) -> ParquetFile | None:
+            with self._unless_damaged(url, may_be_damaged):
+                return ParquetFile(url)
+            return None
+
+        urls = *filter(files.find, (self._held, self._scores)), *parts
+        for file in filter(None, ahead(opened, urls, within=self.run)):
+            with self._unless_damaged(file.url, may_be_damaged):
+                for table in file.tables():
+                    found.add(conform(_without_manifest_columns(upgrade_scores(table, file.url)), schema))
+        return found
+
+    def _unless_damaged(self, url: str, may_be_damaged: bool) -> contextlib.suppress:
+        """A part may be lost in a power cut; its pairs are scored again."""
+        return contextlib.suppress(*[RequestError] if may_be_damaged or url != self._scores else [])
 
     def has_scores(self) -> bool:
-        return bool(equals(self.recorded(table_schema()), "status", "ok").any())
+        return any(equals(table, "status", "ok").any() for table in self.recorded(table_schema()).select(["status"]))
 
-    def listed_products(self) -> set[str]:
+    def listed_products(self) -> Iterator[list[str]]:
         """What commands that did not finish were about to write or remove."""
-        texts = [files.read(file.url).decode(errors="replace") for file in files.children(self._lists).values()]
-        return {line for text in texts for line in text.split("\n")[:-1]}
+        for file in files.children(self._lists).values():
+            yield files.read(file.url).decode(errors="replace").split("\n")[:-1]
 
-    def list_products(self, paths: Collection[str]) -> None:
-        if paths:
-            text = "".join(f"{path}\n" for path in paths)
+    def list_products(self, listed: Spool) -> None:
+        for table in listed:
+            text = "".join(f"{path}\n" for path in distinct(table, "path"))
             files.write(files.join(self._lists, uuid.uuid4().hex), text.encode(), durable=True)
 
-    def remove_products(self, paths: Iterable[str]) -> None:
-        paths = sorted(filter(_is_product, paths))
-        maps.remove_maps(self.run, [path for path in paths if path.startswith(MAPS)])
-        files.for_each(files.remove, [files.join(self.run, path) for path in paths if path.startswith(ENCODED)])
-
-    def discard_results(self, products: Collection[str]) -> None:
+    def discard_results(self, written: Spool) -> None:
         """Start again. On a full disk this is what makes room, so it does not depend on any write."""
         try:
-            self.list_products(products)
+            self.list_products(written)
         except StorageError as error:
             if not error.full:
                 raise
-        for url in (self._scores, self._held, self._parts):
+        for url in (self._scores, self._held, self._parts, self.tiles):
             files.remove(url)
-        self.remove_products(products)
+        products.remove(self.run, written)
 
     def shut_out_earlier_commands(self) -> None:
         """Tasks that an earlier command left running can write only while its own folder is there."""
         files.remove(self._commands)
 
-    def begin(self, record: Record, *, newcomers: pa.Table) -> None:
-        """``newcomers`` label the rows that the run gains. It has them even if it stops before scoring them."""
+    def begin(self, record: Record, *, waiting: Iterable[pa.Table]) -> None:
+        """``waiting`` label the rows that are to be scored. The run has them even if it stops before then."""
         files.write(files.join(self.scratch, "open"), b"")
-        if len(newcomers):
-            self._write_part(newcomers)
+        for labels in waiting:
+            self._write_part(labels)
         text = json.dumps({"tool": "srgauge", **record}, indent=2) + "\n"
         files.write(files.join(self.run, RECORD), text.encode(), scratch=self.scratch, durable=True)
 
@@ -132,15 +126,15 @@ class Ledger:
         url = files.join(self._parts, f"{number // _PARTS_IN_A_FOLDER:06}/{number:09}.parquet")
         files.write(url, to_parquet(rows), scratch=self.scratch)
 
-    def publish(self, table: pa.Table, *, held: pa.Table, obsolete: Collection[str]) -> None:
-        """``held`` are good results that the table does not show. ``obsolete`` are products that neither names."""
+    def publish(self, schema: pa.Schema, rows: Iterable[pa.Table], *, held: Spool, obsolete: Spool) -> None:
+        """``held`` are good results that ``rows`` do not show. ``obsolete`` are products that neither names."""
         self.list_products(obsolete)
-        if len(held):
-            files.write(self._held, to_parquet(held), scratch=self.scratch, durable=True)
-        files.write(self._scores, to_parquet(table), scratch=self.scratch, durable=True)
-        if not len(held):
+        if held:
+            write_parquet(self._held, held.schema, held, scratch=self.scratch)
+        write_parquet(self._scores, schema, rows, scratch=self.scratch)
+        if not held:
             files.remove(self._held)
         files.remove(self._parts)  # before any product goes, since a part may name it
-        self.remove_products(obsolete)
+        products.remove(self.run, obsolete)
         files.remove(self._work)
         files.remove(files.join(self.run, UNFINISHED))

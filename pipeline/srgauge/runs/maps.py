@@ -97,6 +97,24 @@ def remove_maps(run: str, folders: list[str]) -> None:
     files.for_each(files.remove_if_empty, emptied)
 
 
+def _chunk_name(core: Region, chunk: tuple[int, int]) -> str:
+    return f"c.{core.top // chunk[0]}.{core.left // chunk[1]}"
+
+
+class StoredChunks:
+    """What there is of a map that was begun."""
+
+    def __init__(self, run: str, key: str, *, chunk: tuple[int, int], terms: tuple[str, ...]) -> None:
+        folder, self._chunk, self._terms = files.join(run, map_folder(key)), chunk, terms
+        self._stored = {files.below(folder, file.url) for file in files.descendants(folder) if file.size}
+
+    def cover(self, area: Region) -> bool:
+        """Whether all that is written with an area is there. The first brings the metadata."""
+        names = [] if area.empty else [_chunk_name(core, self._chunk) for core in area.split(self._chunk)]
+        names += ["zarr.json"] if area.top == area.left == 0 else []
+        return self._stored.issuperset(f"{term}/{name}" for term in self._terms for name in names)
+
+
 class MapWriter(NamedTuple):
     """Writes one map. Writing any part of it twice leaves the same bytes."""
 
@@ -109,7 +127,7 @@ class MapWriter(NamedTuple):
 
     def write_chunk(self, core: Region, values: Array) -> None:
         """``values`` is float32 ``(term, y, x)`` in the shape of a whole chunk, even at the image's edge."""
-        name = f"c.{core.top // self.chunk[0]}.{core.left // self.chunk[1]}"
+        name = _chunk_name(core, self.chunk)
         for term, plane in zip(self.terms, values, strict=True):
             data = imagecodecs.blosc_encode(plane, _LEVEL, compressor="lz4", shuffle=2, typesize=4, numthreads=1)
             self._write(f"{term}/{name}", data)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, NamedTuple
 
@@ -18,6 +18,26 @@ ROWS = 30_000
 
 _SAMPLES_IN_A_RANGE = 32
 _WRITING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class Packed(NamedTuple):
+    """A table that travels. Pickling a slice of one as it is would carry the whole of it along."""
+
+    table: pa.Table
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Packed"], tuple[bytes]]:
+        return _unpacked, (_serialized(self.table).to_pybytes(),)
+
+
+def _unpacked(data: bytes) -> Packed:
+    return Packed(pa.ipc.open_stream(data).read_all())
+
+
+def _serialized(table: pa.Table, options: pa.ipc.IpcWriteOptions | None = None) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 class _Extent(NamedTuple):
@@ -35,11 +55,9 @@ class _Scratch:
         return file
 
     def put(self, table: pa.Table) -> _Extent:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema, options=_WRITING) as writer:
-            writer.write_table(table)
+        data = _serialized(table, _WRITING)
         try:
-            extent = _Extent(start=self._file.seek(0, os.SEEK_END), length=self._file.write(sink.getvalue()))
+            extent = _Extent(start=self._file.seek(0, os.SEEK_END), length=self._file.write(data))
             self._file.flush()
         except OSError as error:
             raise Interrupted(
@@ -117,10 +135,15 @@ def ranges(spools: Sequence[Spool], keys: Sequence[str]) -> Iterator[list[pa.Tab
         yield [spool._joined(map(scratch.get, own)) for spool, own in zip(spools, pieces, strict=True)]
 
 
-def in_order(spool: Spool, keys: Sequence[str]) -> Iterator[pa.Table]:
-    """A spool's rows sorted by ``keys``, with nulls last."""
+def in_order(spool: Spool, keys: Sequence[str], *, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """A spool's rows sorted by ``keys``, with all their columns or these."""
     for (table,) in ranges([spool], keys):
-        yield _taken(table, _order(table, keys))
+        yield sorted_by(table if columns is None else table.select(list(columns)), keys)
+
+
+def sorted_by(table: pa.Table, keys: Sequence[str]) -> pa.Table:
+    """With nulls last. Rows that are equal keep their order."""
+    return _taken(table, _order(table, keys))
 
 
 def _order(table: pa.Table, keys: Sequence[str]) -> "pa.UInt64Array":

@@ -18,7 +18,7 @@ from srgauge.core.logs import silence_libraries
 
 METHOD = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
 
-_PRELOADED = ("distributed", "srgauge.engine.tasks", "srgauge.images.formats.png")
+_PRELOADED = ("distributed", "srgauge.engine.tasks", "srgauge.engine.batches", "srgauge.images.formats.png")
 
 
 def start() -> None:

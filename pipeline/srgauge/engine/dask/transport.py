@@ -17,7 +17,6 @@ import xxhash
 
 import srgauge
 from srgauge.engine.watch import Terms, Watch
-from srgauge.engine.work import Outcome
 
 if TYPE_CHECKING:
     from distributed import Worker
@@ -58,7 +57,7 @@ def make_call(topic: str, payload: bytes, terms: Terms) -> Callable[[], bytes | 
     return partial(eval, "exec(source, globals()) or answer", names)
 
 
-def pack(task: Callable[..., Iterator[Outcome]], *arguments: object) -> bytes:
+def pack(task: Callable[..., Iterator[object]], *arguments: object) -> bytes:
     return pickle.dumps((task, arguments), pickle.HIGHEST_PROTOCOL)
 
 
