@@ -7,14 +7,57 @@ reaches the workers through a file in --shared.
 """
 
 import argparse
+import contextlib
+import getpass
 import logging
+import subprocess
 import sys
 import tempfile
+import threading
+from collections.abc import Iterator
 
 from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 import srgauge
+
+log = logging.getLogger("slurm")
+
+LOOK_EVERY = 10  # seconds; Slurm is only asked while workers are missing
+
+
+def replace_ended_jobs(cluster: SLURMCluster, jobs: int) -> None:
+    """Dask does not notice that a job of several processes has ended, even under ``adapt``. So ask Slurm."""
+    submitted = {name: job.job_id for name, job in cluster.workers.copy().items()}
+    ask = ["squeue", "--noheader", "--all", "--format=%A", f"--user={getpass.getuser()}"]
+    alive = subprocess.run(ask, capture_output=True, text=True, check=True, timeout=60).stdout.split()
+    if ended := [name for name, number in submitted.items() if number not in alive]:
+        log.warning("replacing the ended jobs %s", ", ".join(submitted[name] for name in ended))
+        cluster.sync(cluster.scale_down, ended)
+    cluster.scale(jobs=jobs)
+
+
+@contextlib.contextmanager
+def keeping(cluster: SLURMCluster, jobs: int) -> Iterator[None]:
+    """Keep that many jobs queued or running, as they reach their walltime or are pre-empted."""
+    done = threading.Event()
+
+    def keep() -> None:
+        while not done.wait(LOOK_EVERY):
+            try:
+                if len(cluster.observed) < len(cluster.plan):
+                    replace_ended_jobs(cluster, jobs)
+            except (OSError, RuntimeError, subprocess.SubprocessError) as error:
+                log.warning("cannot replace ended jobs just now: %s", error)
+
+    cluster.scale(jobs=jobs)
+    keeper = threading.Thread(target=keep, daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        done.set()
+        keeper.join()  # or it might submit a job that nobody cancels
 
 
 def main() -> int:
@@ -30,6 +73,7 @@ def main() -> int:
     parser.add_argument("--shared", default=".", help="a folder that every node sees, for certificates and logs")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(name)s: %(message)s")
+    logging.getLogger("srgauge").setLevel(logging.INFO)  # progress
 
     with (
         tempfile.TemporaryDirectory(prefix=".srgauge-tls-", dir=arguments.shared) as private,
@@ -48,9 +92,8 @@ def main() -> int:
             worker_extra_args=["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
         ) as cluster,
         Client(cluster) as client,
+        keeping(cluster, arguments.jobs),
     ):
-        # Unlike scale(), adapt() replaces jobs that reach their walltime or are pre-empted.
-        cluster.adapt(minimum_jobs=arguments.jobs, maximum_jobs=arguments.jobs)
         try:
             result = srgauge.run_job(arguments.job, client=client)
         except srgauge.SrgaugeError as error:

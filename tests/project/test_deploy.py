@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 import srgauge
-from kit import ROOT, free_port, wait_for
+from kit import ROOT, SLOW_PAIRS, dataset, free_port, rows, started, wait_for, with_hook
 from srgauge.cli.parser import parse
 
 DEPLOY = ROOT / "deploy"
@@ -45,6 +46,23 @@ def test_container_commands_are_ones_that_the_programs_accept():
         else:
             program = {"scheduler": dask_scheduler, "worker": dask_worker}[arguments[0]].main
             assert program.make_context(name, arguments[1:]).params["preload_argv"] == ()  # where unknown options land
+
+
+def test_no_pod_changes_the_owner_of_its_files_at_each_mount():
+    pods = [text for path in DEPLOY.glob("kubernetes/*") if "fsGroup:" in (text := path.read_text())]
+    assert [text.count("fsGroupChangePolicy: OnRootMismatch") for text in pods] == [1] * 4
+
+
+def test_the_github_workflow_keeps_the_history_that_its_job_writes():
+    history = tomllib.loads((ROOT / "workflows/nightly.toml").read_text())["check"]["history"]
+    steps = yaml.safe_load((DEPLOY / "github/srgauge-nightly.yml").read_text())["jobs"]["check"]["steps"]
+    restore, check, save = (
+        step for step in steps if "cache" in step.get("uses", "") or "srgauge run" in step.get("run", "")
+    )
+    assert "workflows/nightly.toml" in check["run"]
+    assert restore["with"]["path"] == save["with"]["path"] == f"workflows/{history}"
+    assert save["with"]["key"].startswith(restore["with"]["restore-keys"])
+    assert "!cancelled()" in save["if"]  # a night that fails is history too
 
 
 @system
@@ -136,3 +154,20 @@ def test_the_cluster_workflow_on_slurm(tmp_path, slurm, command):
     on_slurm, embedded = (srgauge.open_run(folder).scores["ssim"] for folder in ("workflows/out/cluster", "demo-run"))
     assert on_slurm == embedded
     assert any("tls://127.0.0.1" in log.read_text() for log in (tmp_path / "slurm-logs").glob("*.err"))
+
+
+@system
+def test_a_slurm_job_of_several_processes_is_replaced_when_it_ends(tmp_path, slurm, spawn, evaluate):
+    folders, log = dataset(tmp_path, 30), tmp_path / "log"
+    (tmp_path / "job.toml").write_text('reference = "hr"\nreconstruction = "sr"\noutput = "run"')
+    environment = slurm | with_hook(tmp_path / "hook", SLOW_PAIRS.format(log=str(log), seconds=0.4))
+    options = ["--jobs", 1, "--cores", 2, "--gigabytes", 1]
+    script = [sys.executable, DEPLOY / "slurm/run_job.py", "job.toml", *options]
+    driver = spawn(*script, cwd=tmp_path, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    wait_for(lambda: started(log), 90)
+    succeeds("scancel", "--user", getpass.getuser(), env=slurm)  # the signals of a walltime, which is at least a minute
+    messages = driver.communicate(timeout=120)[1]
+    assert (driver.returncode, "replacing the ended jobs 1" in messages) == (0, True), messages
+    assert len(list((tmp_path / "slurm-logs").glob("*.err"))) == 2
+    assert rows(srgauge.open_run(tmp_path / "run")) == rows(evaluate(*folders, "unbroken"))
+    wait_for(lambda: not succeeds("squeue", "--noheader", env=slurm))
