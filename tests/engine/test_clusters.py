@@ -7,18 +7,19 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import cloudpickle
 import pytest
-from distributed import Client, Security
+from distributed import Client, Status
 
 import srgauge
+from dask_kit import QUIET, tls_settings
 from kit import PROGRAM, ROOT, SLOW_PAIRS, dataset, free_port, listening, program, rows, started, wait_for, with_hook
 from srgauge.engine.dask import transport
 from srgauge.engine.watch import Terms
 
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -60,13 +61,7 @@ def test_workers_join_and_leave_during_a_run(tmp_path, cluster, spawn, evaluate)
 
 
 def test_the_cluster_workflow_over_tls(tmp_path, cluster, command):
-    security = Security.temporary()
-    (tmp_path / "cert.pem").write_text(security.tls_ca_file)
-    (tmp_path / "key.pem").write_text(security.tls_client_key)
-    prefix = "DASK_DISTRIBUTED__COMM__"
-    settings = {f"{prefix}REQUIRE_ENCRYPTION": "True", f"{prefix}TLS__CA_FILE": str(tmp_path / "cert.pem")}
-    for role in ("CLIENT", "SCHEDULER", "WORKER"):
-        settings |= {f"{prefix}TLS__{role}__{part.upper()}": str(tmp_path / f"{part}.pem") for part in ("cert", "key")}
+    settings = tls_settings(tmp_path)
     dask = cluster("tls", os.environ | settings)
     dask.worker()
     shutil.copytree(ROOT / "workflows", tmp_path / "workflows", ignore=shutil.ignore_patterns("out"))
@@ -96,6 +91,42 @@ def test_a_lost_scheduler(tmp_path, cluster, spawn, how):
     assert "lost the scheduler" in messages
     assert "Traceback" not in messages
     assert " 0 up to date" not in program(*arguments, "--dry-run").stdout
+
+
+def test_frozen_and_paused_workers_are_named_and_their_work_goes_to_others(
+    tmp_path, cluster, evaluate, monkeypatch, caplog
+):
+    dask, folders, log = cluster(), dataset(tmp_path, 20), tmp_path / "log"
+    slow = with_hook(tmp_path / "hook", SLOW_PAIRS.format(log=str(log), seconds=0.25))
+    frozen, paused, _ = (dask.worker(slow) for _ in range(3))
+    monkeypatch.setenv("SRGAUGE_STALL_SECONDS", "2")
+    with Client(dask.address, set_as_default=False) as client, ThreadPoolExecutor(1) as driver:
+        client.wait_for_workers(3)
+        addresses = {pid: address for address, pid in client.run(os.getpid).items()}
+        client.run(lambda dask_worker: dask_worker.periodic_callbacks["memory_monitor"].stop())  # it would resume them
+        run = driver.submit(srgauge.evaluate, *folders, tmp_path / "run", client=client)
+        wait_for(lambda: {pid for _, _, pid in started(log)} >= {frozen.pid, paused.pid})
+        frozen.send_signal(signal.SIGSTOP)
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused), workers=[addresses[paused.pid]])
+        assert rows(run.result(60)) == rows(evaluate(*folders, "unbroken"))
+        assert f"the worker at {addresses[frozen.pid]} stopped answering" in caplog.text
+        assert f"the worker at {addresses[paused.pid]} paused" in caplog.text
+
+        # Nothing of the run stays in the scheduler's memory.
+        assert not any(events for topic, events in client.get_events().items() if topic.startswith("srgauge-"))
+        wait_for(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+
+
+def test_a_cluster_whose_only_worker_is_frozen(tmp_path, cluster, command, monkeypatch):
+    dask = cluster()
+    worker = dask.worker()
+    with Client(dask.address, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        (address,) = client.nthreads()
+    worker.send_signal(signal.SIGSTOP)
+    monkeypatch.setenv("SRGAUGE_STALL_SECONDS", "1")
+    done = command("score", *dataset(tmp_path), "-o", "run", "--scheduler", dask.address, "--wait", 1)
+    assert (done.code, f"frozen or paused ({address}) for 1 s" in done.err) == (3, True), done.err
 
 
 BLIND = """
