@@ -3,6 +3,9 @@
 from collections import deque
 from typing import NamedTuple
 
+SECONDS_A_SLOT = 5.0
+"""By default an adaptive cluster asks for one thread for this much work."""
+
 _GUESSED_RATE = 5e-9  # seconds for a unit of weight; a task that proves this wrong stops early
 _SHORTEST = 0.35
 _LONGEST = 10.0
@@ -10,6 +13,7 @@ _TASKS_A_SECOND = 64  # from all workers together, which leaves the driver and t
 _AMORTISED = 20  # a task should last this many times as long as it waits for its first bytes
 _LONGEST_FOR_LATENCY = 2.0
 _SHORTEST_AT_THE_END = 0.03
+_TASKS_A_SECOND_AT_THE_END = 400
 _SHARE_EVERY = 0.6
 _MOST_ITEMS = 2000
 _MOST_IN_FLIGHT = 100_000
@@ -45,12 +49,13 @@ class Pace:
         self._rate: float | None = None
         self._latencies: deque[float] = deque(maxlen=8)
         self._tile_seconds = _SHORTEST
+        self._weight_a_pair = 1.0
 
     def learn_batch(self, timing: Timing, *, pairs: int, weight: int) -> None:
         """``pairs`` and ``weight`` are those that the batch scored."""
         if not weight:
             return
-        latency = 0.0
+        self._weight_a_pair, latency = weight / pairs, 0.0
         if pairs > 1:
             later = (timing.seconds - timing.first) / (pairs - 1)
             latency = max(0.0, min(timing.first_idle, timing.first - later))
@@ -63,8 +68,9 @@ class Pace:
         self._tile_seconds = (self._tile_seconds + timing.seconds) / 2
 
     def seconds_for(self, *, weight: int, tiles: int) -> float:
-        """The time that one thread would take."""
-        return weight * (self._rate or _GUESSED_RATE) + tiles * self._tile_seconds
+        """The time that one thread would take. However slow a pair or a tile is, it counts as work for one thread."""
+        rate = min(self._rate or _GUESSED_RATE, SECONDS_A_SLOT / self._weight_a_pair)
+        return weight * rate + tiles * min(self._tile_seconds, SECONDS_A_SLOT)
 
     def has_room(self, *, slots: int, tasks: int, pairs: int) -> bool:
         """Whether to add to the tasks and pairs in flight. Each slot has one task to run and one to follow it."""
@@ -73,7 +79,8 @@ class Pace:
     def batch_size(self, *, slots: int, weight_left: int) -> BatchSize:
         """Batches shrink near the end, so that workers finish together."""
         fair_share = weight_left / (3 * slots)
-        least = max(_SHORTEST_AT_THE_END, 4 * self._latency) / self._rate if self._rate else 0
+        shortest = max(_SHORTEST_AT_THE_END, self._for_latency / 4, slots / _TASKS_A_SECOND_AT_THE_END)
+        least = shortest / self._rate if self._rate else 0
         weight = min(self._seconds(slots) / (self._rate or _GUESSED_RATE), max(fair_share, least))
         most_items = min(_MOST_ITEMS, _MOST_IN_FLIGHT // (2 * slots) + 1)
         return BatchSize(weight=weight, most_weight=3 * fair_share, most_items=most_items)
@@ -83,9 +90,8 @@ class Pace:
         return Allowance(share_every=share_every, stop_after=3 * self._seconds(slots))
 
     @property
-    def _latency(self) -> float:
-        return min(self._latencies, default=0.0)
+    def _for_latency(self) -> float:
+        return min(_AMORTISED * min(self._latencies, default=0.0), _LONGEST_FOR_LATENCY)
 
     def _seconds(self, slots: int) -> float:
-        for_latency = min(_AMORTISED * self._latency, _LONGEST_FOR_LATENCY)
-        return max(_SHORTEST, for_latency, min(slots / _TASKS_A_SECOND, _LONGEST))
+        return max(_SHORTEST, self._for_latency, min(slots / _TASKS_A_SECOND, _LONGEST))

@@ -23,7 +23,6 @@ from srgauge.engine.work import Context, Item, Outcome, Plan
 from srgauge.runs import maps
 from srgauge.storage import files
 
-_LOOK_EVERY = 0.2
 _STEPS_A_STALL = 10  # reading a task's vitals takes milliseconds
 _LONG = 3  # work is named whenever it has lasted as long as this many stalls
 
@@ -103,14 +102,13 @@ class Watch:
     def _pause(self) -> bool:
         """Wait for a step, sending outcomes as they fall due. Whether the task is still running."""
         allowance, end = self._terms.allowance, time.perf_counter() + self._step
-        while not self._done.wait(min(_LOOK_EVERY, self._step)):
-            now = time.perf_counter()
-            if allowance and self._outcomes and now - self._shared >= allowance.share_every:
-                self._shared = now
+        while allowance and (due := self._shared + allowance.share_every) < end:
+            if self._done.wait(due - time.perf_counter()):
+                return False
+            self._shared = time.perf_counter()
+            if self._outcomes:
                 self._send(Reply(self._take()))
-            if now >= end:
-                return True
-        return False
+        return not self._done.wait(end - time.perf_counter())
 
     def _examine(self, arguments: Sequence[object]) -> None:
         """Returns when the task has another outcome, has ended, or has been given up."""

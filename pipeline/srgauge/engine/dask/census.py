@@ -13,6 +13,7 @@ from srgauge.engine.dask.cluster import is_embedded
 from srgauge.engine.dask.demand import Demand
 from srgauge.engine.dask.flights import Flights
 from srgauge.engine.dask.roster import Fault, Roster
+from srgauge.engine.pacing import SECONDS_A_SLOT
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -22,7 +23,6 @@ log = logging.getLogger("srgauge.cluster")
 _EVERY = 0.5
 _WORKERS_A_SECOND = 100  # describing them takes the scheduler's time
 _NANNY_SECONDS = 3
-_SECONDS_A_SLOT = 5  # Dask asks for a thread for each 5 s of work
 _AGAIN = {"repeats": True}
 
 
@@ -67,7 +67,7 @@ class Census:
         if changes.overdue:
             self._flights.start(self._judge(changes.overdue))
         if not is_embedded(self._client):
-            self._demand.show(self.backlog + _SECONDS_A_SLOT * roster.lost_slots)
+            self._demand.show(self.backlog + SECONDS_A_SLOT * roster.lost_slots)
             cluster = self._client.cluster
             self.is_expecting = not workers and bool(getattr(cluster, "requested", None))
         await self._take_back(list(roster.lost), may_have_run=False)  # the scheduler still thinks well of them

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SECONDS_EACH = 0.5  # what Dask assumes of a kind of task that has never run
 _MOST = 10_000  # by default Dask then asks for 1,000 threads
 _MOST_AT_ONCE = 1000
-_SLACK = 1.25  # the estimate of the work wavers
+_SLACK = 1.1  # the estimate of the work wavers
 _NOWHERE = "srgauge-backlog"
 
 
