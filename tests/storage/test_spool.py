@@ -26,7 +26,7 @@ def key(row):
 
 @given(KEYS, KEYS, st.integers(1, 70))
 def test_ranges_rise_and_keep_equal_keys_together_in_their_order(first, second, size):
-    with mock.patch.object(spool, "ROWS", size):
+    with mock.patch.multiple(spool, ROWS=size, _MOST_RANGES=3):
         spools = [filled(first), filled(second)]
         found = [[table.to_pylist() for table in tables] for tables in spool.ranges(spools, "ab")]
         for place, one in enumerate(spools):

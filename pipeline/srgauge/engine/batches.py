@@ -83,7 +83,9 @@ class Batch:
             request = RowRequest(key, places[protocol], lacking(had, with_map), with_map)
             if is_unproven:
                 earlier = Earlier(files_hash, measures=request.measures, with_map=with_map)
-                request = request._replace(measures=lacking(None, False), with_map=context.all_maps, earlier=earlier)
+                request = request._replace(
+                    measures=lacking(None, False), with_map=context.worst is None, earlier=earlier
+                )
             wanted[number].append(request)
         pairs = rows.select([PAIR]).take(first_rows(rows)).to_pydict()[PAIR]
         return [
@@ -121,6 +123,8 @@ class Batch:
         structs = cast(pa.StructArray, pa.array(records, pa.struct(fields)))
         added = dict(zip(fields, pa.Table.from_struct_array(structs).columns, strict=True))
         added[rows.field(UNPROVEN)] = pa.chunked_array([pa.repeat(False, len(rows))])
+        if not context.worst:  # no pair is opened a second time
+            added[rows.field(PAIR)] = pa.chunked_array([pa.nulls(len(rows), pa.binary())])
         return pa.table([added.get(field, rows[field.name]) for field in rows.schema], schema=rows.schema)
 
 

@@ -89,7 +89,7 @@ def _work(request: Request, backlog: Backlog) -> Iterator[str]:
         measures=request.measures,
         run=request.run,
         scratch="",
-        all_maps=request.worst is None,
+        worst=request.worst,
     )
     sizes = []  # of a sample: pixels, tiles and chunks
     opener, pairs, to_read, count = Scorer(context), len(backlog), 0, 0

@@ -121,8 +121,6 @@ class Rows:
 
     def accept(self, rows: pa.Table) -> None:
         """Settle rows."""
-        if not self._request.worst:  # nothing is scored a second time
-            rows = with_column(rows, PAIR, pa.nulls(len(rows), pa.binary()))
         self._settled.add(rows)
         if not (is_ok := equals(rows, "status", "ok")).all():
             self._unscored.add(rows.select(self._unscored.schema.names).filter(~is_ok))

@@ -192,7 +192,7 @@ class _Update:
             tile=request.tile,
             machine=this_machine(),
             listed_on=rows.listed.machine,
-            all_maps=request.worst is None,
+            worst=request.worst,
         )
         coming = backlog.rows.select([*_NAMING, "key", WITH_MAP, UNPROVEN])
         ledger.list_products(products.collect(_products_to_come(table, context) for table in coming))
@@ -223,7 +223,7 @@ class _Update:
 
 
 def _products_to_come(rows: pa.Table, context: Context) -> list[str]:
-    drawn = pc.or_(rows[WITH_MAP], pc.and_(rows[UNPROVEN], pa.scalar(context.all_maps)))
+    drawn = pc.or_(rows[WITH_MAP], pc.and_(rows[UNPROVEN], pa.scalar(context.worst is None)))
     encoded = distinct(rows.filter(present(rows, "budget")), "reconstruction")
     return [*map(maps.map_folder, distinct(rows.filter(drawn), "key")), *map(products.encoded_path, encoded)]
 

@@ -23,6 +23,7 @@ class Context(NamedTuple):
     """What is the same for every task of a command. The first measure is PSNR and SSIM.
 
     ``machine`` is the driver's, which flushes its own disks. ``listed_on`` is the one that took the files' states.
+    ``worst`` is the request's choice of maps.
     """
 
     settings: Settings
@@ -32,7 +33,7 @@ class Context(NamedTuple):
     tile: int | None = None
     machine: str | None = None
     listed_on: str | None = None
-    all_maps: bool = False
+    worst: int | None = 0
 
 
 class Earlier(NamedTuple):

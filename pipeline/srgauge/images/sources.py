@@ -87,7 +87,7 @@ class ImageFile(File):
     @classmethod
     def of(cls, file: File) -> Self:
         """``file`` as it was listed. ``as_image`` also looks into a folder."""
-        return cls._make(file)
+        return tuple.__new__(cls, file)  # listing does this for each of millions of files
 
     @classmethod
     def at(cls, url: str) -> "ImageFile | None":

@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from srgauge.core.errors import Interrupted
 
-ROWS = 30_000
+ROWS = 20_000
 """How many rows are worked on at once."""
 
+_MOST_RANGES = 64  # at one cut, or shuffled rows would end in slivers whose number grows as the square
 _SAMPLES_IN_A_RANGE = 32
 _WRITING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
@@ -30,19 +31,25 @@ class Packed(NamedTuple):
 
 
 def _unpacked(data: bytes) -> Packed:
-    return Packed(pa.ipc.open_stream(data).read_all())
+    return Packed(_deserialized(data))
 
 
-def _serialized(table: pa.Table, options: pa.ipc.IpcWriteOptions | None = None) -> pa.Buffer:
+def _serialized(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+    with pa.ipc.new_stream(sink, table.schema, options=_WRITING) as writer:
         writer.write_table(table)
     return sink.getvalue()
+
+
+def _deserialized(data: bytes, columns: list[int] | None = None) -> pa.Table:
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
+    return pa.ipc.open_stream(data, options=options).read_all()
 
 
 class _Extent(NamedTuple):
     start: int
     length: int
+    rows: int
 
 
 class _Scratch:
@@ -55,9 +62,9 @@ class _Scratch:
         return file
 
     def put(self, table: pa.Table) -> _Extent:
-        data = _serialized(table, _WRITING)
+        data = _serialized(table)
         try:
-            extent = _Extent(start=self._file.seek(0, os.SEEK_END), length=self._file.write(data))
+            extent = _Extent(start=self._file.seek(0, os.SEEK_END), length=self._file.write(data), rows=len(table))
             self._file.flush()
         except OSError as error:
             raise Interrupted(
@@ -67,14 +74,13 @@ class _Scratch:
 
     def get(self, extent: _Extent, columns: list[int] | None = None) -> pa.Table:
         self._file.seek(extent.start)
-        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
-        return pa.ipc.open_stream(self._file.read(extent.length), options=options).read_all()
+        return _deserialized(self._file.read(extent.length), columns)
 
 
 class Spool:
     """Rows of one schema, in the order in which they were added. They stay in memory while they are few.
 
-    Iterating gives them in tables of up to twice ``ROWS``, as often as needed. Its length is in rows.
+    Iterating gives them in tables of up to a few times ``ROWS``, as often as needed. Its length is in rows.
     """
 
     def __init__(self, schema: pa.Schema, tables: Iterable[pa.Table] = ()) -> None:
@@ -102,17 +108,32 @@ class Spool:
 
     def select(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """As iterating, but only these columns are read."""
+        places, tables, rows = list(map(self.schema.names.index, columns)), list[pa.Table](), 0
         for extent in self._stored:
-            yield self._scratch.get(extent, list(map(self.schema.names.index, columns))).select(list(columns))
+            tables.append(self._scratch.get(extent, places).select(list(columns)))
+            if (rows := rows + extent.rows) >= ROWS or extent is self._stored[-1]:
+                joined, tables, rows = self._joined(tables), [], 0
+                yield joined
         if self._waiting:
             self._waiting = [self._joined(self._waiting)]
             yield self._waiting[0].select(list(columns))
 
     def whole(self) -> pa.Table:
-        return self._joined(self)
+        return self._joined([*map(self._scratch.get, self._stored), *self._waiting])
 
-    def _joined(self, tables: Iterable[pa.Table]) -> pa.Table:
-        return pa.concat_tables(list(tables) or [self.schema.empty_table()]).combine_chunks()
+    def _joined(self, tables: list[pa.Table]) -> pa.Table:
+        return pa.concat_tables(tables or [self.schema.empty_table()]).combine_chunks()
+
+    def _divided(self, limits: pa.Table) -> list["Spool"]:
+        """A spool for each range. They share one file."""
+        parts, scratch = [Spool(self.schema) for _ in range(len(limits) + 1)], _Scratch()
+        for table in self:
+            for number, piece in _cut(table, limits):
+                part = parts[number]
+                part._scratch = scratch
+                part._stored.append(scratch.put(piece))
+                part._rows += len(piece)
+        return parts
 
 
 def ranges(spools: Sequence[Spool], keys: Sequence[str]) -> Iterator[list[pa.Table]]:
@@ -125,14 +146,13 @@ def ranges(spools: Sequence[Spool], keys: Sequence[str]) -> Iterator[list[pa.Tab
     if count <= 1:
         yield [spool.whole() for spool in spools]
         return
-    limits, scratch = _limits(spools, keys, count), _Scratch()
-    extents: list[list[list[_Extent]]] = [[[] for _ in spools] for _ in range(len(limits) + 1)]
-    for place, spool in enumerate(spools):
-        for table in spool:
-            for number, piece in _cut(table, limits):
-                extents[number][place].append(scratch.put(piece))
-    for pieces in filter(any, extents):
-        yield [spool._joined(map(scratch.get, own)) for spool, own in zip(spools, pieces, strict=True)]
+    limits = _limits(spools, keys, min(count, _MOST_RANGES))
+    for parts in filter(any, zip(*(spool._divided(limits) for spool in spools), strict=True)):
+        size = max(map(len, parts))
+        if size > 2 * ROWS and sum(map(len, parts)) < sum(map(len, spools)):
+            yield from ranges(parts, keys)
+        else:
+            yield [part.whole() for part in parts]
 
 
 def in_order(spool: Spool, keys: Sequence[str], *, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
@@ -158,7 +178,7 @@ def _taken(table: pa.Table, order: "pa.UInt64Array") -> pa.Table:
 
 def _limits(spools: Sequence[Spool], keys: Sequence[str], count: int) -> pa.Table:
     """The keys at which each range but the first starts, from a sample."""
-    step = max(ROWS // _SAMPLES_IN_A_RANGE, 1)
+    step = max(max(map(len, spools)) // (count * _SAMPLES_IN_A_RANGE), 1)
     tables = (table for spool in spools for table in spool.select(keys))
     sample = pa.concat_tables([table.take(np.arange(0, len(table), step)) for table in tables]).combine_chunks()
     return sample.take(_order(sample, keys).take(np.arange(1, count) * len(sample) // count))
