@@ -20,8 +20,8 @@ from srgauge.runs import maps
 from srgauge.runs.columns import Row
 from srgauge.runs.keys import row_keys, settings_digest
 from srgauge.runs.stored import StoredRun, settings_of, stored_map
-from srgauge.runs.text import location_of
 from srgauge.storage import files
+from srgauge.storage.text import location_of
 
 _KEY = "recomputed"
 

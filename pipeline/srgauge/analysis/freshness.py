@@ -15,10 +15,10 @@ from srgauge.core.layout import Array
 from srgauge.images.sources import as_image
 from srgauge.runs.columns import equals, numbers, present
 from srgauge.runs.schema import COLUMNS, SIDES
-from srgauge.runs.text import location_of
 from srgauge.storage import files
 from srgauge.storage.paths import folder_of
 from srgauge.storage.store import MANY
+from srgauge.storage.text import location_of
 
 FILE_COLUMNS = [name for side in SIDES for name in (side, f"{side}_modified", f"{side}_bytes") if name in COLUMNS]
 

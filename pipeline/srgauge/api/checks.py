@@ -14,9 +14,9 @@ from srgauge.core.options import PathLike
 from srgauge.core.run_folder import SCORES
 from srgauge.render.verdict import format_verdict
 from srgauge.runs.stored import StoredRun, name_of, table_of
-from srgauge.runs.text import storable
 from srgauge.storage import files
 from srgauge.storage.parquet import write_parquet
+from srgauge.storage.text import storable
 
 
 class Verdict(Assessment):

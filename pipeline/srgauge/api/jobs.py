@@ -18,8 +18,8 @@ from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
 from srgauge.core.options import JobOptions, PathLike, checked
 from srgauge.core.run_folder import SCORES
 from srgauge.runs.folder import is_unfinished
-from srgauge.runs.text import storable
 from srgauge.storage import files
+from srgauge.storage.text import storable
 
 if TYPE_CHECKING:
     from distributed import Client

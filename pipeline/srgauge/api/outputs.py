@@ -13,8 +13,8 @@ from srgauge.runs.columns import distinct
 from srgauge.runs.folder import is_run, read_record
 from srgauge.runs.schema import SIDES
 from srgauge.runs.stored import StoredRun, table_of
-from srgauge.runs.text import location_of, storable
 from srgauge.storage import files
+from srgauge.storage.text import location_of, storable
 
 _ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 

@@ -11,8 +11,8 @@ from srgauge.core.errors import Interrupted, SrgaugeError
 from srgauge.render.frame import failure_page
 from srgauge.runs import history
 from srgauge.runs.stored import StoredRun
-from srgauge.runs.text import storable
 from srgauge.storage import files
+from srgauge.storage.text import storable
 
 STYLES = ("json", "junit", "markdown")
 

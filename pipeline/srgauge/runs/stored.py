@@ -14,8 +14,8 @@ from srgauge.runs.lookup import only_row
 from srgauge.runs.metadata import metrics_from_json
 from srgauge.runs.scores import ScoreTable
 from srgauge.runs.settings import Record, Settings
-from srgauge.runs.text import storable
 from srgauge.storage import files
+from srgauge.storage.text import storable
 
 if TYPE_CHECKING:
     from srgauge.images.formats.zarrs import ZarrArray
