@@ -7,6 +7,8 @@ import sys
 
 import in_memory
 import interfaces
+import millions
+import tables
 import whole_jobs
 from timing import fresh
 
@@ -21,7 +23,9 @@ SUITES = {
         whole_jobs.huge,
         whole_jobs.startup,
         interfaces.scaling,
+        millions.million,
         interfaces.analysis,
+        tables.tables,
         in_memory.settings,
         interfaces.features,
     )

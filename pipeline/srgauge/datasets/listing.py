@@ -1,8 +1,6 @@
 """Find the files in a folder that may hold pixels. A Zarr array is a folder too, and counts as one image."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +9,7 @@ from srgauge.core.run_folder import ENCODED, MAPS, RECORD, SCORES, WORK
 from srgauge.datasets.entries import Entry, Labels
 from srgauge.datasets.kinds import Kind, classify, stem
 from srgauge.images.sources import ImageFile, as_image, find_with_sidecars, with_sidecars
-from srgauge.storage import files
+from srgauge.storage import background, files
 from srgauge.storage.files import File
 
 _CLUTTER = frozenset(("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", WORK))
@@ -54,16 +52,9 @@ class Folder:
 
 def ahead(look: Callable[[T], U], items: Iterable[T], *, within: str) -> Iterator[U]:
     """As ``map``, for looking into the folders ``within`` a location. On a store, each look is mostly a wait."""
-    if files.is_local(within):
-        yield from map(look, items)
-        return
-    with ThreadPoolExecutor(_FOLDERS_AT_ONCE) as pool:
-        begun: deque[Future[U]] = deque()
-        for item in items:
-            begun.append(pool.submit(look, item))
-            if len(begun) > _FOLDERS_AT_ONCE:
-                yield begun.popleft().result()
-        yield from (future.result() for future in begun)
+    if files.is_local(within) or files.at_once(within) == 1:
+        return map(look, items)
+    return background.each(look, items, at_once=_FOLDERS_AT_ONCE)
 
 
 def is_broken_link(file: File) -> bool:

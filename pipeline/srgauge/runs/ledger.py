@@ -18,7 +18,6 @@ import pyarrow as pa
 
 from srgauge.core.errors import RequestError, StorageError
 from srgauge.core.run_folder import HELD, RECORD, SCORES, UNFINISHED, WORK
-from srgauge.datasets.listing import ahead
 from srgauge.runs import products
 from srgauge.runs.columns import distinct, equals
 from srgauge.runs.folder import flush_products
@@ -31,6 +30,7 @@ from srgauge.storage.parquet import ParquetFile, to_parquet, write_parquet
 from srgauge.storage.spool import Spool
 
 _PARTS_IN_A_FOLDER = 1000
+_PARTS_AT_ONCE = 8
 
 
 def _without_manifest_columns(table: pa.Table) -> pa.Table:
@@ -69,7 +69,7 @@ class Ledger:
             return None
 
         urls = *filter(files.find, (self._held, self._scores)), *parts
-        for file in filter(None, ahead(opened, urls, within=self.run)):
+        for file in filter(None, files.each(opened, urls, most=_PARTS_AT_ONCE)):
             with self._unless_damaged(file.url, may_be_damaged):
                 for table in file.tables():
                     found.add(conform(_without_manifest_columns(upgrade_scores(table, file.url)), schema))
