@@ -10,9 +10,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from srgauge.analysis.averages import Change as Change
+    from srgauge.analysis.cells import Cell as Cell
+    from srgauge.analysis.cells import Statistics as Statistics
     from srgauge.analysis.conventions import Convention as Convention
-    from srgauge.analysis.summary import Cell as Cell
-    from srgauge.analysis.summary import Statistics as Statistics
     from srgauge.analysis.verdict import Finding as Finding
     from srgauge.analysis.verdict import Series as Series
     from srgauge.api.arrays import Scores as Scores
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "analysis.averages": ["Change"],
     "analysis.conventions": ["Convention"],
-    "analysis.summary": ["Cell", "Statistics"],
+    "analysis.cells": ["Cell", "Statistics"],
     "analysis.verdict": ["Finding", "Series"],
     "api.arrays": ["Scores", "measure", "ms_ssim", "psnr", "ssim", "ssim_map"],
     "api.checks": ["Verdict", "accept", "check"],

@@ -2,7 +2,7 @@
 
 import re
 
-from kit import dataset
+from kit import dataset, wait_for
 from srgauge.engine import progress
 
 
@@ -26,3 +26,11 @@ def test_the_rate_and_the_time_left(monkeypatch, caplog):
         "0 of 100,000 pairs (0%), 0 failed, after 30 s; 0 a second, time left unknown",
         "25,000 of 100,000 pairs (25%), 2 failed, after 10 min; 42 a second, about 30 min left",
     ]
+
+
+def test_a_long_step_without_a_count_says_what_it_is(caplog, monkeypatch):
+    monkeypatch.setattr(progress, "_LOG_EVERY", 0.01)
+    monkeypatch.setattr(logging.getLogger("srgauge"), "propagate", True)
+    with caplog.at_level(logging.INFO, "srgauge"), progress.busy("listing"):
+        wait_for(lambda: len(caplog.messages) > 1)
+    assert caplog.messages[1].startswith("still listing, after ")

@@ -46,7 +46,9 @@ class Folder:
         """
         clutter = _CLUTTER | {MAPS, ENCODED} if self.is_run else _CLUTTER
         for page, following in pairwise(self._pages):
-            joined = with_sidecars(page | following)  # a page may end between a TIFF and its sidecars
+            joined = with_sidecars(
+                page | following if following else page
+            )  # a page may end between a TIFF and its sidecars
             yield {name: joined[name] for name in sorted(page) if name[0] != "." and name not in clutter}
 
 

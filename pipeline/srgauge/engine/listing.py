@@ -16,6 +16,7 @@ from srgauge.engine import labels
 from srgauge.engine.dask import transport
 from srgauge.engine.dask.channel import Channel
 from srgauge.engine.labels import Labelled, label_shard
+from srgauge.engine.progress import busy
 from srgauge.engine.request import Request
 from srgauge.engine.work import NUMBER
 from srgauge.metrics.choice import require_scale
@@ -36,6 +37,7 @@ class Listed(NamedTuple):
     machine: str | None
 
 
+@busy("listing and pairing the files")
 def list_rows(
     request: Request, known_locations: Collection[str] = (), workers: Callable[[], Channel] | None = None
 ) -> Listed:

@@ -1,7 +1,10 @@
 """Tell the user how far scoring has come: a bar on a terminal, and otherwise a line in the log now and then."""
 
+import contextlib
 import logging
+import threading
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 
 from tqdm import tqdm
@@ -37,6 +40,22 @@ class Progress:
 
     def close(self) -> None:
         self._bar.close()
+
+
+@contextlib.contextmanager
+def busy(work: str) -> Iterator[None]:
+    """For a step that has no count. On millions of pairs, or a store that hangs, it may last minutes."""
+    ended, start = threading.Event(), time.monotonic()
+
+    def tell() -> None:
+        while not ended.wait(_LOG_EVERY):
+            log.info("still %s, after %s", work, _duration(time.monotonic() - start), extra={"repeats": True})
+
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
 
 
 def _duration(seconds: float) -> str:

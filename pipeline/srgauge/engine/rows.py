@@ -15,6 +15,7 @@ from srgauge.engine.absent import BY_NAME, GONE, gone_rows, good_results, result
 from srgauge.engine.backlog import Backlog
 from srgauge.engine.batches import first_rows
 from srgauge.engine.listing import Listed
+from srgauge.engine.progress import busy
 from srgauge.engine.request import Request
 from srgauge.engine.work import NUMBER, PAIR, UNPROVEN, WEIGHT, WITH_MAP
 from srgauge.runs import maps
@@ -43,6 +44,7 @@ class Rows:
     were listed, and ``vanished`` the rows that the run had whose pairs can no longer be found.
     """
 
+    @busy("working out what is left to score")
     def __init__(self, request: Request, listed: Listed, recorded: Spool | None = None) -> None:
         self._request, self.listed, own = request, listed, table_schema(request.metrics)
         self._recorded = Spool(own) if recorded is None else recorded

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import shutil
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,14 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srgauge.core.errors import Interrupted, RequestError, SrgaugeError, StorageError
-from srgauge.core.run_folder import ENCODED, LOCK, MAPS, UNFINISHED
+from srgauge.core.run_folder import LOCK, MAPS, UNFINISHED
 from srgauge.engine.backlog import Backlog
 from srgauge.engine.batches import failed_pairs
-from srgauge.engine.dask.channel import Channel
-from srgauge.engine.dask.cluster import Cluster
+from srgauge.engine.dask.workers import Workers
 from srgauge.engine.dispatch import Dispatcher
 from srgauge.engine.listing import list_rows
-from srgauge.engine.progress import Progress
+from srgauge.engine.progress import Progress, busy
 from srgauge.engine.recording import Recorder
 from srgauge.engine.request import Request, known_locations
 from srgauge.engine.rows import Rows
@@ -32,7 +30,7 @@ from srgauge.runs.folder import read_record, refuse_foreign_work
 from srgauge.runs.lease import Lease, this_machine
 from srgauge.runs.ledger import Ledger
 from srgauge.runs.metadata import Metadata
-from srgauge.runs.schema import LABELS, SIDES, table_schema
+from srgauge.runs.schema import LABELS, table_schema
 from srgauge.storage import files
 from srgauge.storage.spool import Spool
 
@@ -44,7 +42,7 @@ _NAMING = ("map", "reconstruction", "budget")  # the columns that name products
 
 def update(request: Request) -> None:
     """Score what is new, changed or failed, and publish the table."""
-    with _Workers(request.cluster) as workers:
+    with Workers(request.cluster) as workers:
         # A request for a new run is tested before its folder is made.
         rows = None if read_record(request.run) else Rows(request, list_rows(request, workers=workers.channel))
         refuse_foreign_work(request.run)
@@ -58,22 +56,6 @@ def update(request: Request) -> None:
                     raise
             log.warning("the disk is full, so the maps that %s had were removed first", request.run)
             return _Update(request, lease, ledger, workers).carry_out(None)
-
-
-class _Workers(contextlib.ExitStack):
-    """The cluster, which is reached only once there is work for it."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        super().__init__()
-        self._cluster = cluster
-        self._channels: list[Channel] = []
-
-    def channel(self, weight: int = sys.maxsize) -> Channel:
-        if not self._channels:
-            client = self.enter_context(self._cluster.connect(weight))
-            self._channels.append(self.enter_context(contextlib.closing(Channel(client, self._cluster.wait))))
-            self.callback(self._channels.clear)
-        return self._channels[0]
 
 
 class _DiskFull(Interrupted):
@@ -125,7 +107,7 @@ def _remove_maps(lease: Lease, ledger: Ledger) -> bool:
 class _Update:
     """One attempt, under the run's lease."""
 
-    def __init__(self, request: Request, lease: Lease, ledger: Ledger, workers: _Workers) -> None:
+    def __init__(self, request: Request, lease: Lease, ledger: Ledger, workers: Workers) -> None:
         self._request, self._lease, self._ledger, self._workers = request, lease, ledger, workers
 
     def carry_out(self, rows: Rows | None) -> None:
@@ -140,7 +122,8 @@ class _Update:
             request.require_fit(record)
         known = known_locations(request, record) if record and resumes else ()
         listed = rows.listed if rows else list_rows(request, known, self._workers.channel)
-        recorded = ledger.recorded(table_schema(request.metrics), may_be_damaged=request.overwrite)
+        with busy("reading the run"):
+            recorded = ledger.recorded(table_schema(request.metrics), may_be_damaged=request.overwrite)
         if rows is None or resumes:
             rows = Rows(request, listed, recorded if resumes else None)
         if not rows.pairs and not rows.vanished:
@@ -164,13 +147,14 @@ class _Update:
             kind = _DiskFull if isinstance(error, StorageError) and error.full else Interrupted
             raise kind(f"{error}. Finished pairs are stored, and the same command resumes the run") from None
 
+    @busy("preparing the run")
     def _begin(self, rows: Rows, recorded: Spool, backlog: Backlog, tiles: SavedTiles) -> Spool:
         """What can be removed goes before anything is written, in case the disk is full. Returns what stays."""
         request, ledger = self._request, self._ledger
         ledger.mark_unfinished()
         ledger.shut_out_earlier_commands()
         written = products.collect(_written(ledger, recorded))
-        written = products.without(written, _inputs_within(request.run, rows.listed.rows))
+        written = products.without(written, products.given_as_inputs(request.run, rows.listed.rows))
         if request.overwrite:
             ledger.discard_results(written)
             written = products.collect([])
@@ -205,6 +189,7 @@ class _Update:
                     rows.accept(table)
                 progress.update(remaining=dispatcher.remaining, newly_failed=sum(map(failed_pairs, finished)))
 
+    @busy("publishing the table")
     def _publish(self, rows: Rows, earlier: Spool) -> None:
         request, held = self._request, rows.held()
         metadata = Metadata(
@@ -226,15 +211,3 @@ def _products_to_come(rows: pa.Table, context: Context) -> list[str]:
     drawn = pc.or_(rows[WITH_MAP], pc.and_(rows[UNPROVEN], pa.scalar(context.worst is None)))
     encoded = distinct(rows.filter(present(rows, "budget")), "reconstruction")
     return [*map(maps.map_folder, distinct(rows.filter(drawn), "key")), *map(products.encoded_path, encoded)]
-
-
-def _inputs_within(run: str, labels: Spool) -> Iterator[list[str]]:
-    """Encoded files that the user now gives as inputs. They are the user's from then on."""
-    if files.find(files.join(run, ENCODED)) is None:
-        return
-    for rows in labels.select([*SIDES, "budget"]):
-        for side in SIDES:
-            given = rows.filter(~present(rows, "budget")) if side == "reconstruction" else rows
-            given = given.filter(pc.match_substring_regex(given[side], "[0-9a-f]{32}"))
-            paths = {url: products.encoded_path(url) for url in distinct(given, side)}
-            yield [path for url, path in paths.items() if files.same_file(url, files.join(run, path))]

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from srgauge.analysis.summary import Cell, Means
+from srgauge.analysis.cells import Cell
+from srgauge.analysis.summary import Means
 from srgauge.core.errors import RequestError, printable
 from srgauge.core.identity import label
 from srgauge.core.metric import PSNR, Description

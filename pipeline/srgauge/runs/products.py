@@ -1,6 +1,6 @@
 """The maps and encoded files that a run wrote, as paths within it. There may be millions, so they come in spools."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from srgauge.core.run_folder import ENCODED, MAPS
 from srgauge.runs import maps
 from srgauge.runs.columns import distinct, present
+from srgauge.runs.schema import SIDES
 from srgauge.storage import files
 from srgauge.storage.spool import Spool, ranges
 
@@ -28,6 +29,18 @@ def encoded_path(url: str) -> str:
     """Where an encoded file lies in its run, wherever that has moved since. Format 1 had no sub-folders."""
     name, folder = files.basename(url), files.basename(files.parent(url))
     return f"{ENCODED}/{folder}/{name}" if name[:3] == folder else f"{ENCODED}/{name}"
+
+
+def given_as_inputs(run: str, labels: Spool) -> Iterator[list[str]]:
+    """Encoded files that the user now gives as inputs. They are the user's from then on."""
+    if files.find(files.join(run, ENCODED)) is None:
+        return
+    for rows in labels.select([*SIDES, "budget"]):
+        for side in SIDES:
+            given = rows.filter(~present(rows, "budget")) if side == "reconstruction" else rows
+            given = given.filter(pc.match_substring_regex(given[side], "[0-9a-f]{32}"))
+            paths = {url: encoded_path(url) for url in distinct(given, side)}
+            yield [path for url, path in paths.items() if files.same_file(url, files.join(run, path))]
 
 
 def without(products: Spool, others: Iterable[list[str]]) -> Spool:
