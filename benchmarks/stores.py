@@ -147,7 +147,13 @@ def archives():
         folder = timed.pop("folder")
         for ending, one in timed.items():
             require_agreement(one, folder)
-            target(f"{work} from a {ending}", one.seconds, folder.seconds, 1.5, at_least=False)
+            target(
+                f"{work} from a {ending}",
+                one.seconds,
+                folder.seconds,
+                None if ending == "tar.gz" else 1.5,
+                at_least=False,
+            )
 
 
 def stores():

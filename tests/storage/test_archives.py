@@ -151,6 +151,14 @@ def test_a_signed_url_of_an_archive(tmp_path, site, evaluate):
     assert "hunter2" not in str(rows(run))
 
 
+def test_a_zipped_zarr_array_is_one_image(tmp_path, evaluate):
+    x, y = image_pair((40, 50))
+    nested = {"name": "v2", "separator": "/"}
+    zarr.create_array(tmp_path / "y", data=y, chunks=(40, 20), zarr_format=2, chunk_key_encoding=nested)
+    (row,) = rows(evaluate(save(tmp_path / "x.png", x), pack(tmp_path / "y.zip", tmp_path / "y")))
+    assert row["psnr"] == pytest.approx(srgauge.psnr(x, y))
+
+
 def test_many_members_are_found_at_once(tmp_path):
     names = [f"{number}.png" for number in range(30)]
     for name in names:

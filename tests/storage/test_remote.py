@@ -2,7 +2,9 @@
 
 import functools
 import http.server
+import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,7 +36,7 @@ from kit import (
     with_hook,
 )
 from racing import race
-from srgauge.storage import failures, files
+from srgauge.storage import buckets, failures, files, s3_obstore
 
 SECRET = "not-a-real-secret/9f3"
 
@@ -140,6 +142,26 @@ def test_s3_says_when_an_object_was_written(s3):
     found = files.find("s3://bucket/sr/a.png")
     assert found == files.children("s3://bucket/sr")["a.png"]
     assert found.modified == int(s3.modified("bucket/sr/a.png").timestamp()) * 10**6
+
+
+def test_s3_lists_page_by_page_and_takes_a_file_in_parts(s3, monkeypatch):
+    names = [*(f"{number:03}.png" for number in range(14)), "a.png", "a-1", "a0", "é"]
+    inside = [f"{folder}/{number}" for folder in ("005", "a", "b/c") for number in range(6)]
+    s3.pipe({f"bucket/f/{name}": b"" if name == "a0" else b"data" for name in names + inside})
+    for module in (buckets, s3_obstore):
+        monkeypatch.setattr(module, "KEYS_A_REQUEST", 4)
+    listed = [name for page in files.pages("s3://bucket/f") for name in page]
+    assert sorted(listed) == sorted([*names, "005", "a", "b"])
+    assert [files.below("s3://bucket/f", file.url) for file in files.descendants("s3://bucket/f")] == sorted(
+        names + inside
+    )
+    files.remove("s3://bucket/f")
+    assert not files.descendants("s3://bucket/f")
+
+    monkeypatch.setattr(s3_obstore, "_PART", 5 << 20)
+    files.write_from("s3://bucket/large", io.BytesIO(data := os.urandom(6 << 20)))
+    assert s3.cat_file("bucket/large") == data
+    assert files.find("s3://bucket/large") == files.children("s3://bucket")["large"]
 
 
 def test_passing_errors_are_retried_and_lasting_ones_become_rows(tmp_path, client, monkeypatch):

@@ -77,7 +77,9 @@ def test_likewise_a_web_server(tmp_path, site, evaluate):
     stalls(tmp_path, site, site.url, evaluate)
 
 
-@pytest.mark.parametrize("scheme", ["s3", "http"])
+@pytest.mark.parametrize(
+    ("either", "scheme"), [("obstore", "s3"), ("s3fs", "s3"), ("obstore", "http")], indirect=["either"]
+)
 def test_a_slow_transfer_is_not_cut_off_and_shows_that_it_moves(either, scheme):
     data, piece = np.random.default_rng(0).bytes(10 << 16), 1 << 16
     either.put("bucket/a", data)

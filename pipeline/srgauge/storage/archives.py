@@ -22,6 +22,7 @@ from srgauge.storage.versions import File, local_file
 _EXTENSION = r"\.(?:zip|tar(?:\.(?:gz|bz2|xz|zst))?|tgz|tbz2?|txz|tzst)"
 _IN_A_PATH = re.compile(rf"{_EXTENSION}(?=[/\\?#]|$)", re.IGNORECASE)
 _AT_THE_END = re.compile(rf"(?<=.){_EXTENSION}$", re.IGNORECASE)
+_CLUTTER = re.compile(r"__MACOSX/|\.(?!z(array|attrs|group)$)")  # hidden files, except those of a Zarr array
 _CHAINED = ("zip://", "tar://")
 _TRUSTED_SECONDS = 5
 _MOST_LINKS = 16
@@ -86,7 +87,7 @@ class _Contents:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        tops = {name[: name.find("/") + 1] for name in archive.members if not name.startswith((".", "__MACOSX/"))}
+        tops = {name[: name.find("/") + 1] for name in archive.members if not _CLUTTER.match(name)}
         self.top = tops.pop() if len(tops) == 1 else ""
 
     @cached_property

@@ -68,7 +68,7 @@ class Zip:
             yield from self._whole(member)
         elif member.method == zipfile.ZIP_STORED:
             first = member.start + self._header_length_of(member)
-            yield self._read(first + min(span[0], member.size), first + min(span[1], member.size))
+            yield self._read(first + min(span[0], member.packed), first + min(span[1], member.packed))
         else:
             yield self._copy(member).read(*span)
 
