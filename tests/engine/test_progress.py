@@ -1,5 +1,6 @@
 """What a job without a terminal says while it scores."""
 
+import logging
 import re
 
 from kit import dataset, wait_for
