@@ -1,5 +1,6 @@
 """Find the files in a folder that may hold pixels. A Zarr array is a folder too, and counts as one image."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple, TypeVar
@@ -8,7 +9,7 @@ from srgauge.core.errors import StorageError
 from srgauge.core.run_folder import ENCODED, MAPS, RECORD, SCORES, WORK
 from srgauge.datasets.entries import Entry, Labels
 from srgauge.datasets.kinds import Kind, classify, stem
-from srgauge.images.sources import ImageFile, as_image, find_with_sidecars, with_sidecars
+from srgauge.images.sources import ImageFile, as_image, find_with_sidecars, sidecars_of, with_sidecars
 from srgauge.storage import background, files
 from srgauge.storage.files import File
 
@@ -68,11 +69,11 @@ def examined(entry: Entry) -> Entry:
     labels, name, file, kind, variant, zarr_group = entry
     if not (file.state.startswith(files.UNEXAMINED) and files.is_local(file.url)):
         return entry
-    try:
-        found = find_with_sidecars(file.url)
-    except StorageError:  # scoring will report it
-        found = None
-    return Entry(labels, name, ImageFile.of(found or File(file.url)), kind, variant, zarr_group)
+    found = files.examine(file.url)
+    if sidecars_of(file.url):
+        with contextlib.suppress(StorageError):  # scoring will report it
+            found = find_with_sidecars(file.url) or found
+    return Entry(labels, name, ImageFile.of(found), kind, variant, zarr_group)
 
 
 class _Subfolder(NamedTuple):

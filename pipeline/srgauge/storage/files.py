@@ -93,7 +93,7 @@ def children(folder: str) -> dict[str, File]:
         return dict(store.children(folder))
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         prefix = os.path.join(folder, "")
-        return {name: _examine(prefix + name) for name in os.listdir(folder)}
+        return {name: examine(prefix + name) for name in os.listdir(folder)}
     return {}
 
 
@@ -103,7 +103,7 @@ def pages(folder: str) -> Iterator[dict[str, File]]:
     In that order, S3 counts a folder's name as ending with a slash.
 
     Plain files on a local disk come in any order, and have only their ``url``, with ``UNEXAMINED`` as their state.
-    Asking the disk about each takes far longer than listing it, so ``find`` can do that later and elsewhere.
+    Asking the disk about each takes far longer than listing it, so ``examine`` can do that later and elsewhere.
     """
     if store := with_retries("list", folder, lambda: _store_within(folder)):
         yield from store.pages(folder)
@@ -115,7 +115,7 @@ def pages(folder: str) -> Iterator[dict[str, File]]:
                 page = {
                     entry.name: File(prefix + entry.name, 0, UNEXAMINED)
                     if entry.is_file(follow_symlinks=False)
-                    else _examine(prefix + entry.name)
+                    else examine(prefix + entry.name)
                     for entry in islice(listing, PAGE)
                 }
                 yield page
@@ -127,7 +127,8 @@ def pages(folder: str) -> Iterator[dict[str, File]]:
         raise failure("list", folder, error) from None
 
 
-def _examine(path: str) -> File:
+def examine(path: str) -> File:
+    """A file that was listed on a disk. Its state is empty if it cannot be reached."""
     try:
         return local_file(path)
     except OSError:  # a broken link is still listed, so that its pair gets a row
