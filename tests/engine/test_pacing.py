@@ -22,8 +22,14 @@ def pairs_a_batch(pace, slots, weight_left=PLENTY):
 
 def test_tasks_lengthen_with_the_workers_and_rows_come_promptly_up_to_32():
     pace = taught(seconds_a_pair=0.1)
-    assert [pairs_a_batch(pace, slots) for slots in (2, 32, 128, 512)] == pytest.approx([3.5, 5, 20, 80])
+    assert [pairs_a_batch(pace, slots) for slots in (2, 32, 128, 512)] == pytest.approx([5, 5, 20, 80])
     assert [pace.allowance(slots).share_every for slots in (2, 32, 128, 4096)] == pytest.approx([0.6, 0.6, 2.4, 12])
+
+
+def test_the_first_batches_are_staggered():
+    pace = Pace()
+    sizes = [pairs_a_batch(pace, 512) for _ in range(1024)]
+    assert (sizes[0], sizes[255], set(sizes[511:])) == (25, 62, {98})
 
 
 def test_one_timing_is_enough_to_amortise_a_stores_latency():
@@ -36,7 +42,7 @@ def test_one_timing_is_enough_to_amortise_a_stores_latency():
 def test_a_metric_that_waits_for_every_pair_is_not_taken_for_latency():
     pace = Pace()
     pace.learn_batch(Timing(seconds=1, first=0.1, first_idle=0.1), pairs=10, weight=10 * WEIGHT)
-    assert pairs_a_batch(pace, 2) == pytest.approx(3.5)
+    assert pairs_a_batch(pace, 2) == pytest.approx(5)
 
 
 @pytest.mark.parametrize("slots", [1, 30, 512, 5000])

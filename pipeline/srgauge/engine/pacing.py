@@ -1,5 +1,6 @@
 """How long a task should be, and how many to keep in flight, from what the finished ones took."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ SECONDS_A_SLOT = 5.0
 """By default an adaptive cluster asks for one thread for this much work."""
 
 _GUESSED_RATE = 5e-9  # seconds for a unit of weight; a task that proves this wrong stops early
-_SHORTEST = 0.35
+_SHORTEST = 0.5
 _LONGEST = 10.0
 _TASKS_A_SECOND = 64  # from all workers together, which leaves the driver and the scheduler mostly free for rows
 _AMORTISED = 20  # a task should last this many times as long as it waits for its first bytes
@@ -48,6 +49,7 @@ class Pace:
     def __init__(self) -> None:
         self._rate: float | None = None
         self._latencies: deque[float] = deque(maxlen=8)
+        self._batches = 0
         self._tile_seconds = _SHORTEST
         self._weight_a_pair = 1.0
 
@@ -77,17 +79,23 @@ class Pace:
         return tasks < 2 * slots and pairs < _MOST_IN_FLIGHT
 
     def batch_size(self, *, slots: int, weight_left: int) -> BatchSize:
-        """Batches shrink near the end, so that workers finish together."""
+        """That of the next batch.
+
+        The first ones differ, or all workers would ask for more at the same moments. The last ones shrink, so that
+        workers finish together.
+        """
         fair_share = weight_left / (3 * slots)
         shortest = max(_SHORTEST_AT_THE_END, self._for_latency / 4, slots / _TASKS_A_SECOND_AT_THE_END)
         least = shortest / self._rate if self._rate else 0
-        weight = min(self._seconds(slots) / (self._rate or _GUESSED_RATE), max(fair_share, least))
-        most_items = min(_MOST_ITEMS, _MOST_IN_FLIGHT // (2 * slots) + 1)
+        self._batches += 1
+        stagger = 1.0 if self._rate else min(1.0, 0.25 + 0.75 * self._batches / slots)
+        weight = min(stagger * self._seconds(slots) / (self._rate or _GUESSED_RATE), max(fair_share, least))
+        most_items = math.ceil(stagger * min(_MOST_ITEMS, _MOST_IN_FLIGHT / (2 * slots)))
         return BatchSize(weight=weight, most_weight=3 * fair_share, most_items=most_items)
 
     def allowance(self, slots: int) -> Allowance:
         share_every = max(_SHARE_EVERY, 1.2 * min(slots / _TASKS_A_SECOND, _LONGEST))
-        return Allowance(share_every=share_every, stop_after=3 * self._seconds(slots))
+        return Allowance(share_every=share_every, stop_after=2 * self._seconds(slots))
 
     @property
     def _for_latency(self) -> float:

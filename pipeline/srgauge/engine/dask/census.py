@@ -92,6 +92,7 @@ class Census:
                 log.warning("%s %s %s ago; the work goes to others", _named(lost), words, seconds, extra=_AGAIN)
                 self._publish()
                 await self._take_back(lost, may_have_run=fault == "silent")
+                self._flights.fetch_again()
                 if is_embedded(self._client):  # nobody else's work is on it, and nobody else would replace it
                     await asyncio.gather(*(self._ask_nanny(address, nannies.kill) for address in lost))
 

@@ -67,6 +67,11 @@ class Flights:
                 future.release()
                 self.launch(flight)
 
+    def fetch_again(self) -> None:
+        """A request for one answer on a lost worker never ends, and may have asked for others too."""
+        if keys := [key for key, (_, future) in self._flying.items() if future.status == "finished"]:
+            self.start(self._fetch(keys))
+
     def close(self) -> None:
         self._waiting.clear()
         for job in self._jobs:
@@ -122,10 +127,7 @@ class Flights:
         """Dask's own gathering lets a few answers on frozen workers hold up all the others."""
         while self._finished:
             keys, self._finished = self._finished, []
-            _, slow = await asyncio.wait([self.start(self._fetch(keys))], timeout=_SLOW_FETCH)
-            if slow and len(keys) > 1:
-                for key in keys:
-                    self.start(self._fetch([key]))
+            await asyncio.wait([self.start(self._fetch(keys))], timeout=_SLOW_FETCH)
         self._is_collecting = False
 
     async def _fetch(self, keys: list[str]) -> None:
