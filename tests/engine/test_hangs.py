@@ -1,5 +1,7 @@
 """Pairs that hang and workers that freeze, on the embedded cluster. Separate clusters are in ``test_clusters.py``."""
 
+import hashlib
+import math
 import os
 import signal
 import subprocess
@@ -13,6 +15,7 @@ import srgauge
 from kit import PROGRAM, SLOW_PAIRS, dataset, image_pair, program, rows, save, started, wait_for, with_hook
 from srgauge.core import activity
 from srgauge.engine import scoring, stalls, tasks, watch
+from srgauge.storage import background
 
 HANGS = """
 import threading
@@ -115,52 +118,47 @@ def test_a_stalled_tile_fails_its_pair(tmp_path, evaluate, monkeypatch):
         ended.set()
 
 
-def spin(seconds):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        sum(range(1000))
+def compute(pair, until):
+    while not until():
+        hashlib.sha256(bytes(1 << 20))
 
 
-def trickle(url, seconds):
-    for _ in range(round(seconds / 0.1)):
-        activity.moved(url)
-        time.sleep(0.1)
+def compute_in_a_child(pair, until):
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as child:
+        try:
+            while not until():
+                time.sleep(0.1)
+        finally:
+            child.kill()
 
 
-def aside(function, *arguments):
-    thread = threading.Thread(target=function, args=arguments)
-    thread.start()
-    thread.join()
+def read_in_another_thread(pair, until):
+    def trickle():
+        while not until():
+            activity.moved(f"{pair.reference.url}/c/0")
+            time.sleep(0.1)
+
+    background.start(trickle).result()
 
 
-@pytest.mark.parametrize(
-    "slow",
-    [
-        lambda pair: spin(1.8),
-        lambda pair: subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 1.8: pass"]),
-        lambda pair: aside(trickle, f"{pair.reference.url}/c/0", 1.8),
-    ],
-    ids=["computing", "computing in a child", "reading in another thread"],
-)
-def test_slow_work_is_named_but_is_no_stall(tmp_path, evaluate, script, monkeypatch, caplog, slow):
-    monkeypatch.setattr(watch, "_LONG", 1)
-    monkeypatch.setattr("srgauge.engine.vitals._HELPERS_SHARE", 0.1)  # a loaded machine gives the child little
-    script(lambda pair, ended: slow(pair))
+@pytest.mark.parametrize("work", [compute, compute_in_a_child, read_in_another_thread])
+def test_slow_work_is_named_but_is_no_stall(tmp_path, evaluate, script, monkeypatch, caplog, work):
+    monkeypatch.setattr(watch, "_LONG", 1.5)
+    monkeypatch.setattr("srgauge.engine.vitals._HELPERS_SHARE", 0.05 if work is compute_in_a_child else math.inf)
+    script(lambda pair, ended: work(pair, until=lambda: ended.is_set() or "000.png" in caplog.text))
     assert evaluate(*dataset(tmp_path, 1)).complete
-    assert [
-        "000.png" in message and "is still busy" in message for message in caplog.messages if "worker" in message
-    ] == [True]
+    assert ["is still busy" in message for message in caplog.messages if "000.png" in message] == [True]
 
 
 def test_the_work_of_other_tasks_hides_no_stall(tmp_path, evaluate, script, caplog):
     def before(pair, ended):
-        if pair.name == "000" and not any("stalled" in message for message in caplog.messages):
+        if pair.name == "000" and "stalled" not in caplog.text:
             ended.wait()
-        deadline = time.monotonic() + 20
-        while not any("stalled" in message for message in caplog.messages):
+        deadline = time.monotonic() + 30
+        while "stalled" not in caplog.text:
             assert time.monotonic() < deadline
             activity.moved(pair.reference.url)
-            spin(0.05)
+            hashlib.sha256(bytes(1 << 20))
 
     script(before)
     assert evaluate(*dataset(tmp_path, 2)).complete
@@ -193,6 +191,14 @@ def test_a_worker_that_computes_without_letting_go_of_python_is_left_alone(tmp_p
     hook = with_hook(tmp_path / "hook", "import time" + HANGS.format(names={"000"}, how=how))
     done = program("score", *dataset(tmp_path, 1), "-o", tmp_path / "run", env=hook)
     assert (done.returncode, "but used the processor" in done.stderr) == (0, True), done.stderr
+
+
+def test_tasks_reuse_their_threads_which_end_with_the_cluster(tmp_path, script):
+    threads = set()
+    script(lambda pair, ended: threads.add(threading.current_thread()))
+    srgauge.evaluate(*dataset(tmp_path, 6), tmp_path / "run", workers=1)
+    (thread,) = threads
+    wait_for(lambda: not thread.is_alive())
 
 
 @pytest.mark.parametrize("text", ["soon", "0", "nan"])

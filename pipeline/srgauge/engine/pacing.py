@@ -95,7 +95,7 @@ class Pace:
 
     def allowance(self, slots: int) -> Allowance:
         share_every = max(_SHARE_EVERY, 1.2 * min(slots / _TASKS_A_SECOND, _LONGEST))
-        return Allowance(share_every=share_every, stop_after=2 * self._seconds(slots))
+        return Allowance(share_every=share_every, stop_after=3 * self._seconds(slots))
 
     @property
     def _for_latency(self) -> float:

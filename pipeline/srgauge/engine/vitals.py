@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import psutil
 
@@ -15,7 +15,7 @@ _HELPERS_SHARE = 0.2
 
 
 class ThreadClock:
-    """The processor time of a task's thread, for other threads to read. It stays at 0 on systems that do not tell."""
+    """The processor time of a task, for other threads to read. It stays at 0 on systems that do not tell."""
 
     _running: ClassVar[set["ThreadClock"]] = set()
     _spent: ClassVar[float] = 0.0
@@ -23,13 +23,15 @@ class ThreadClock:
 
     def __init__(self) -> None:
         self._id: int | None = None
+        self._start = 0.0
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """Surrounds all that the thread does."""
+        """Surrounds the task, in its thread."""
         with self._lock:
             if hasattr(time, "pthread_getcpuclockid"):
                 self._id = time.pthread_getcpuclockid(threading.get_ident())
+                self._start = time.clock_gettime(self._id)
             self._running.add(self)
         try:
             yield
@@ -40,20 +42,18 @@ class ThreadClock:
                 self._id = None
 
     def _seconds(self) -> float:
-        return 0.0 if self._id is None else time.clock_gettime(self._id)
+        return 0.0 if self._id is None else time.clock_gettime(self._id) - self._start
 
-    def read(self) -> "_Usage":
-        children = processor_seconds(psutil.Process().children(recursive=True))
+    def own(self) -> float:
         with self._lock:
-            of_tasks = self._spent + sum(clock._seconds() for clock in self._running)
-            return _Usage(own=self._seconds(), helpers=time.process_time() - of_tasks + children)
+            return self._seconds()
 
-
-class _Usage(NamedTuple):
-    """``helpers`` is the time of threads and child processes that run no task, and so may be working for this one."""
-
-    own: float
-    helpers: float
+    @classmethod
+    def helpers(cls) -> float:
+        """The time of threads and child processes that run no task, so may work for any. It is slow to read."""
+        children = processor_seconds(psutil.Process().children(recursive=True))
+        with cls._lock:
+            return time.process_time() - cls._spent - sum(clock._seconds() for clock in cls._running) + children
 
 
 def processor_seconds(processes: Collection[psutil.Process]) -> float:
@@ -72,19 +72,22 @@ class Vitals:
 
     def __init__(self, clock: ThreadClock, *, heard: deque[str], places: Collection[str], seconds: float) -> None:
         self._clock, self._heard, self._places, self._seconds = clock, heard, places, seconds
-        self._before = clock.read()
+        self._own = clock.own()
+        self._helpers: float | None = None
 
     def shows_life(self) -> bool:
         """Whether enough has happened since this last said so to count as progress over ``seconds``."""
-        now, urls = self._clock.read(), {self._heard.popleft() for _ in range(len(self._heard))}
-        is_alive = (
-            now.own - self._before.own > _OWN_SHARE * self._seconds
-            or now.helpers - self._before.helpers > _HELPERS_SHARE * self._seconds
-            or any(map(self._is_own, urls))
-        )
-        if is_alive:
-            self._before = now
-        return is_alive
+        own, urls = self._clock.own(), {self._heard.popleft() for _ in range(len(self._heard))}
+        if own - self._own > _OWN_SHARE * self._seconds or any(map(self._is_own, urls)) or self._is_helped():
+            self._own, self._helpers = own, None
+            return True
+        return False
+
+    def _is_helped(self) -> bool:
+        now = ThreadClock.helpers()
+        if self._helpers is None:
+            self._helpers = now
+        return now - self._helpers > _HELPERS_SHARE * self._seconds
 
     def _is_own(self, url: str) -> bool:
         """A chunk lies within its array, and an image within its archive."""

@@ -1,4 +1,4 @@
-"""On a worker: run a task in a thread of its own, and watch it from the thread that was given the task.
+"""On a worker: run a task in another thread, and watch it from the one that was given it.
 
 Nothing can end a thread that hangs. So the watcher leaves it behind and answers, which frees the worker's slot.
 """
@@ -9,12 +9,14 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from types import GeneratorType
 from typing import NamedTuple
 
 from srgauge.core import activity, shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, redact
 from srgauge.core.quantities import format_duration
+from srgauge.engine import deputy
 from srgauge.engine.batches import Batch, Finished
 from srgauge.engine.pacing import Allowance, Timing
 from srgauge.engine.stalls import Stalled, describe
@@ -23,7 +25,7 @@ from srgauge.engine.work import Context, Item, Outcome, Plan
 from srgauge.runs import maps
 from srgauge.storage import files
 
-_STEPS_A_STALL = 10  # reading a task's vitals takes milliseconds
+_STEPS_A_STALL = 10
 _LONG = 3  # work is named whenever it has lasted as long as this many stalls
 
 
@@ -62,7 +64,7 @@ class Watch:
 
     def run(self, task: Callable[..., Iterator[Outcome]], arguments: Sequence[object]) -> Reply:
         self._batch = next((argument for argument in arguments if isinstance(argument, Batch)), None)
-        threading.Thread(target=self._work, args=(task, arguments), name="srgauge-task", daemon=True).start()
+        deputy.start(partial(self._work, task, arguments))
         count = 0
         while self._pause():
             if count == self._count:
@@ -72,14 +74,14 @@ class Watch:
         return Reply(self._take(), timing=timing, failure=self._failure)
 
     def _work(self, task: Callable[..., Iterator[Outcome]], arguments: Sequence[object]) -> None:
-        allowance = self._terms.allowance
+        allowance, before = self._terms.allowance, time.thread_time()
         try:
             with self._clock.running():
                 self._running = outcomes = task(*arguments)
                 for outcome in outcomes:
                     seconds = time.perf_counter() - self._start
                     if not self._count:
-                        self._first, self._first_idle = seconds, seconds - time.thread_time()
+                        self._first, self._first_idle = seconds, seconds - (time.thread_time() - before)
                     self._outcomes.append(outcome)
                     self._count += 1
                     if self._done.is_set() or (allowance and seconds > allowance.stop_after):
@@ -93,6 +95,7 @@ class Watch:
             trace = redact(f"a worker failed:\n{traceback.format_exc()}")
             self._failure = Interrupted(message) if message else RuntimeError(trace)
         finally:
+            self._running = None
             self._done.set()
 
     def _take(self) -> Sequence[Outcome | Finished]:
@@ -125,6 +128,7 @@ class Watch:
                     message = f"{work} stalled: it used no processor time and moved no bytes for {limit:g} s"
                     self._failure = Stalled(message, worker=self._worker, number=item.number if item else None)
                     self._done.set()
+                    deputy.dismiss()
                 elif steps % (_LONG * _STEPS_A_STALL) == 0:
                     lasted = format_duration(timedelta(seconds=round(steps * self._step)))
                     self._remark(f"{work} has taken {lasted} so far, and is still busy")
