@@ -20,6 +20,7 @@ from distributed import Client
 import srgauge
 from inputs import DATA, FORMATS, METHODS, format_pairs, library_decode, png_pairs
 from srgauge.core.options import flag
+from srgauge.engine.dask.channel import Channel
 from srgauge.metrics.measures import built_in
 from timing import PROGRAM, RUN, call, fresh, once, process, row, side_by_side, table, target, targets
 
@@ -80,7 +81,7 @@ def scaling():
 def _cost(work, inputs, client, scheduler):
     """Tasks, pairs, and the processor seconds of the driver and of the scheduler."""
     output = fresh()
-    with mock.patch.object(client, "submit", wraps=client.submit) as submit:
+    with mock.patch.object(Channel, "submit", autospec=True, side_effect=Channel.submit) as submit:
         before = time.process_time(), sum(scheduler.cpu_times()[:2])
         pairs = len(work(*inputs, output).scores)
         return submit.call_count, pairs, time.process_time() - before[0], sum(scheduler.cpu_times()[:2]) - before[1]

@@ -48,4 +48,4 @@ def million():
 
 
 def ten_million():
-    measure(1_000_000, 10_000_000)
+    measure(10_000_000)

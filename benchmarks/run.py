@@ -5,9 +5,11 @@ Run it on an idle machine. Inputs are made once, in benchmarks/.data or $SRGAUGE
 
 import sys
 
+import clusters
 import in_memory
 import interfaces
 import millions
+import stores
 import tables
 import whole_jobs
 from timing import fresh
@@ -22,18 +24,23 @@ SUITES = {
         whole_jobs.small,
         whole_jobs.huge,
         whole_jobs.startup,
+        stores.s3,
+        stores.archives,
         interfaces.scaling,
         millions.million,
+        clusters.simulation,
         interfaces.analysis,
         tables.tables,
         in_memory.settings,
         interfaces.features,
     )
 }
+ON_REQUEST = {"ten_million": millions.ten_million}
 
 if __name__ == "__main__":
-    if set(sys.argv[1:]) - set(SUITES):
-        sys.exit(f"{__doc__}\nSuites: {', '.join(SUITES)}")
+    known = SUITES | ON_REQUEST
+    if set(sys.argv[1:]) - set(known):
+        sys.exit(f"{__doc__}\nSuites: {', '.join(known)}")
     for name in sys.argv[1:] or SUITES:
-        SUITES[name]()
+        known[name]()
     fresh()

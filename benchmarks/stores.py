@@ -23,7 +23,7 @@ SMALL = 4000
 
 
 @contextlib.contextmanager
-def s3(folder):
+def serving(folder):
     """Serve a folder as ``s3://bucket`` to this process and its children. Yields a function that counts requests."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -65,7 +65,7 @@ def s3(folder):
 
 def small_pairs():
     folders, urls = png_pairs(SMALL, (128, 128)), ("s3://bucket/hr", "s3://bucket/bicubic")
-    with s3(folders[0].parent) as requests:
+    with serving(folders[0].parent) as requests:
         score(*urls, *BARE)
         count = requests()
         timed = side_by_side(
@@ -91,7 +91,7 @@ def small_pairs():
 
 def large_pairs():
     folders = png_pairs(200, methods=tuple(METHODS))[:2]
-    with s3(folders[0].parent):
+    with serving(folders[0].parent):
         timed = side_by_side(
             3, s3=lambda: score("s3://bucket/hr", "s3://bucket/bicubic", *BARE), disk=lambda: score(*folders, *BARE)
         )
@@ -103,13 +103,13 @@ def huge_pair():
     folder, urls, run = zarr_pair(20_000)[0].parent, ("s3://bucket/x.zarr", "s3://bucket/y.zarr"), "s3://bucket/run"
 
     def ours():
-        with s3(folder):
+        with serving(folder):
             timed = process(PROGRAM, "score", *urls, "-o", run)
             cell = srgauge.open_run(run).summary().cells[0]
         return timed._replace(output=json.dumps([cell.psnr, cell.ssim]))
 
     def theirs():
-        with s3(folder):
+        with serving(folder):
             return peer("dask-scipy", *urls, run)
 
     timed = side_by_side(3, ours=ours, peer=theirs)
@@ -136,6 +136,8 @@ def packed(folder):
 
 
 def archives():
+    score(*png_pairs(2), *SR)  # compile
+    targets("Reconstructions in an archive on a local disk, against a folder; under `sr` with no maps")
     for work, (hr, sr) in {
         "20,000 pairs of 128 x 128": png_pairs(20_000, (128, 128)),
         "200 2K pairs": png_pairs(200, methods=tuple(METHODS))[:2],
@@ -156,12 +158,10 @@ def archives():
             )
 
 
-def stores():
+def s3():
     score(*png_pairs(2), *SR)  # compile
     score(*zarr_pair(20_000))
     targets("From S3 at 30 ms a request, whole process; PNG under `sr` with no maps")
     small_pairs()
     large_pairs()
     huge_pair()
-    targets("Reconstructions in an archive on a local disk, against a folder; under `sr` with no maps")
-    archives()
