@@ -19,7 +19,7 @@ from srgauge.engine.progress import busy
 from srgauge.engine.request import Request
 from srgauge.engine.work import NUMBER, PAIR, UNPROVEN, WEIGHT, WITH_MAP
 from srgauge.runs import maps
-from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, present, row_at, with_column
+from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, only_where, present, row_at, with_column
 from srgauge.runs.keys import fingerprint
 from srgauge.runs.schema import COLUMNS, IDENTITY, LABELS, conform, table_schema
 from srgauge.storage.spool import Spool, in_order, ranges, sorted_by
@@ -198,4 +198,4 @@ def _places(numbers: Array, valid: Array) -> "pa.Array[Any]":
 
 
 def _with_maps(rows: pa.Table, kept: Array) -> pa.Table:
-    return with_column(rows, "map", pc.if_else(pa.array(kept, pa.bool_()), rows["map"], pa.scalar(None, pa.string())))
+    return with_column(rows, "map", only_where(kept, rows["map"]))

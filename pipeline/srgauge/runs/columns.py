@@ -41,6 +41,11 @@ def with_column(table: pa.Table, column: str, values: "pa.Array[Any] | pa.Chunke
     return table.set_column(table.column_names.index(column), column, values)
 
 
+def only_where(kept: Array, values: "pa.ChunkedArray[Any]") -> "pa.ChunkedArray[Any]":
+    """With null elsewhere."""
+    return values.take(pa.array(np.arange(len(values)), pa.int64(), mask=~kept))
+
+
 def row_at(table: pa.Table, index: int) -> Row:
     return table.slice(index, 1).to_pylist()[0]
 

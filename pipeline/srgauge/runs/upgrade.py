@@ -1,12 +1,13 @@
 """Bring what an earlier release stored into today's format, as it is read. Nothing else knows of older formats."""
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from srgauge.core.errors import RequestError
 from srgauge.core.metric import PSNR, SSIM
 from srgauge.core.quantities import DataRange
 from srgauge.datasets.pairs import Unscored
+from srgauge.runs.columns import present, with_column
 from srgauge.runs.metadata import metrics_to_json, record_of, with_record
 from srgauge.runs.schema import COLUMNS, FORMAT, conform, table_schema
 from srgauge.runs.settings import Record
@@ -43,8 +44,8 @@ def upgrade_scores(table: pa.Table, url: str) -> pa.Table:
         return table
     own = [name for name in table.column_names if name not in _SCORES_1]  # a manifest's
     upgraded = conform(table.drop_columns(own), table_schema())
-    low = pc.if_else(table["data_range"].is_valid(), pa.scalar(0.0), pa.scalar(None, pa.float64()))
-    upgraded = upgraded.set_column(upgraded.column_names.index("range_low"), "range_low", low)
+    low = pa.array(np.zeros(len(table)), mask=~present(table, "data_range"))
+    upgraded = with_column(upgraded, "range_low", low)
     for name in own:
         upgraded = upgraded.append_column(f"manifest_{name}" if name in COLUMNS else name, table[name])
     return with_record(upgraded, upgrade_record(record, url) | {"unscored": Unscored()._asdict()})

@@ -53,7 +53,7 @@ class ParquetFile:
 
     def __getstate__(self) -> tuple[str, bytes]:
         """An open file cannot go to another process, but its bytes can."""
-        return self.url, self._source.read_at(self._source.size(), 0)  # type: ignore[call-arg]  # the stubs err
+        return self.url, self._source.read_at(self._source.size(), 0)
 
     def __setstate__(self, state: tuple[str, bytes]) -> None:
         self.url, data = state
