@@ -127,6 +127,11 @@ class Rows:
         if not (is_ok := equals(rows, "status", "ok")).all():
             self._unscored.add(rows.select(self._unscored.schema.names).filter(~is_ok))
 
+    @property
+    def weight(self) -> int:
+        """That of the pairs that are still to be handed out."""
+        return self._backlog.weight
+
     def to_do(self) -> Backlog:
         """The rows that lack a measure or a wanted map, once. The worst are known only when all are settled."""
         if not self._backlog and self._request.worst:

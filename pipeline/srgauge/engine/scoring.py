@@ -23,6 +23,7 @@ from srgauge.metrics.survey import Survey
 from srgauge.metrics.totals import Totals, halo_of, measure_block, merge, require_measurable
 from srgauge.metrics.transparency import with_last_as_alpha
 from srgauge.runs import digests, maps
+from srgauge.storage import files
 from srgauge.storage.ahead import Group, ReadAhead
 from srgauge.storage.files import File
 
@@ -114,7 +115,8 @@ class Scorer:
             except PairError as error:
                 comparisons.append(about(pair, error))
         headers = tuple([reader.header for reader in readers if reader])
-        return Plan(item, headers, tuple(comparisons), choose_tiling(headers, self._context.tile))
+        tiling = choose_tiling(headers, self._context.tile, is_remote=not files.is_local(pair.reference.url))
+        return Plan(item, headers, tuple(comparisons), tiling)
 
     def _measures(self, row: RowRequest) -> list[Measure]:
         return [self._context.measures[place] for place in row.measures]

@@ -10,6 +10,7 @@ from srgauge.runs.digests import GRID
 
 _TILE_SIDE = 4096
 _TILE_BYTES = 64 << 20
+_REMOTE_PIECES_A_SIDE = 4  # a tile's halo also fetches each piece round it
 _CHUNK_SIDE = 1024
 
 
@@ -34,7 +35,7 @@ def _round_up(length: float, step: int) -> int:
     return max(math.ceil(length / step), 1) * step
 
 
-def choose_tiling(images: Sequence[Header], side: int | None) -> Tiling:
+def choose_tiling(images: Sequence[Header], side: int | None, *, is_remote: bool = False) -> Tiling:
     """The tiling of a reference, its reconstruction and perhaps a mask. ``side`` is the user's choice."""
     height, width = images[0].layout[:2]
     piece_shapes = [image.piece_shape for image in images if image.piece_shape]
@@ -43,12 +44,13 @@ def choose_tiling(images: Sequence[Header], side: int | None) -> Tiling:
     if side:
         rows = columns = _round_up(side, GRID)
     else:
-        pixels = min(_TILE_SIDE**2, _TILE_BYTES // max(image.layout.pixel_bytes for image in images))
+        tall, wide = (max(lengths) for lengths in zip(*piece_shapes, strict=True))
+        usual = max(_TILE_SIDE, _REMOTE_PIECES_A_SIDE * min(tall, wide) if is_remote else 0)
+        pixels = min(usual**2, _TILE_BYTES // max(image.layout.pixel_bytes for image in images))
         if height * width <= pixels:
             return Tiling((height, width), None, False)
         # A tile is no smaller than the pieces that a file stores, or neighbours would each decode them.
         # For strips that makes it a band across the image.
-        tall, wide = (max(lengths) for lengths in zip(*piece_shapes, strict=True))
         if tall >= height and wide >= width:  # rows on one side and columns on the other: nothing suits both
             tall = wide = 1
         columns = max(wide, min(math.isqrt(pixels), pixels // tall), pixels // height)

@@ -45,6 +45,8 @@ def update(request: Request) -> None:
     with Workers(request.cluster) as workers:
         # A request for a new run is tested before its folder is made.
         rows = None if read_record(request.run) else Rows(request, list_rows(request, workers=workers.channel))
+        if rows and rows.weight and not files.is_local(request.run):  # making a run on a store is mostly a wait
+            workers.begin_starting(rows.weight)
         refuse_foreign_work(request.run)
         with _holding(request.run) as (lease, ledger), workers:  # they stop while the run is still ours
             try:
@@ -71,7 +73,7 @@ def _is_nearly_full(run: str) -> bool:
 
 @contextlib.contextmanager
 def _holding(run: str) -> Iterator[tuple[Lease, Ledger]]:
-    lease, is_new = Lease(files.join(run, LOCK)), files.find(run) is None
+    lease, is_new = Lease(files.join(run, LOCK)), files.has_folders(run) and files.find(run) is None
     abandoned = lease.acquire()
     ledger = Ledger(run, lease.token)
     try:

@@ -13,7 +13,7 @@ from srgauge.storage import files
 def is_unfinished(run: str) -> bool:
     """Whether an update of the run is in progress, or stopped before its end."""
     # Files, not the work folder: some object stores keep a folder after its last file has gone.
-    return any(files.find(files.join(run, name)) for name in (LOCK, UNFINISHED, OLD_UNFINISHED))
+    return any(files.each(files.find, [files.join(run, name) for name in (LOCK, UNFINISHED, OLD_UNFINISHED)]))
 
 
 def why_unfinished(run: str) -> str | None:
@@ -43,17 +43,18 @@ def is_run(folder: str) -> bool:
 
 
 def _record(folder: str) -> Record | None:
-    found = files.find(files.join(folder, RECORD))
-    record = None
+    found, record = files.find_file(files.join(folder, RECORD)), None
     with contextlib.suppress(ValueError):
-        record = json.loads(files.read(found.url)) if found and not found.is_folder else None
+        record = json.loads(files.read(found.url)) if found else None
     return record if isinstance(record, dict) and record.get("tool") == "srgauge" else None
 
 
 def read_record(run: str) -> Record | None:
     """A run's ``run.json``, or None if the folder is free to become a run."""
     place = files.find(run)
-    if place and not place.is_folder:
+    if place is None:
+        return None
+    if not place.is_folder:
         raise RequestError(f"{run} is a file; give a folder for the run")
     if record := _record(run):
         return upgrade_record(record, run)

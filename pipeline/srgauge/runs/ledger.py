@@ -68,7 +68,7 @@ class Ledger:
                 return ParquetFile(url)
             return None
 
-        urls = *filter(files.find, (self._held, self._scores)), *parts
+        urls = *(file.url for file in files.each(files.find, (self._held, self._scores)) if file), *parts
         for file in filter(None, files.each(opened, urls, most=_PARTS_AT_ONCE)):
             with self._unless_damaged(file.url, may_be_damaged):
                 for table in file.tables():
@@ -132,9 +132,8 @@ class Ledger:
         if held:
             write_parquet(self._held, held.schema, held, scratch=self.scratch)
         write_parquet(self._scores, schema, rows, scratch=self.scratch)
-        if not held:
-            files.remove(self._held)
-        files.remove(self._parts)  # before any product goes, since a part may name it
+        # Before any product goes, since these may name it.
+        files.for_each(files.remove, [self._parts] if held else [self._held, self._parts])
         products.remove(self.run, obsolete)
         files.remove(self._work)
-        files.remove(files.join(self.run, UNFINISHED))
+        files.remove_files([files.join(self.run, UNFINISHED)])
