@@ -124,7 +124,7 @@ class Ledger:
     def _write_part(self, rows: pa.Table) -> None:
         number, self._next_part = self._next_part, self._next_part + 1
         url = files.join(self._parts, f"{number // _PARTS_IN_A_FOLDER:06}/{number:09}.parquet")
-        files.write(url, to_parquet(rows), scratch=self.scratch)
+        files.write(url, to_parquet(rows, is_temporary=True), scratch=self.scratch)
 
     def publish(self, schema: pa.Schema, rows: Iterable[pa.Table], *, held: Spool, obsolete: Spool) -> None:
         """``held`` are good results that ``rows`` do not show. ``obsolete`` are products that neither names."""

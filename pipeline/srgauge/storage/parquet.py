@@ -17,9 +17,10 @@ _IN_MEMORY = 16 << 20
 _READ_AHEAD = 1 << 20  # of each column; without a limit a whole row group is read, and others write vast ones
 
 
-def to_parquet(table: pa.Table) -> memoryview:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, row_group_size=_ROW_GROUP)
+def to_parquet(table: pa.Table, *, is_temporary: bool = False) -> memoryview:
+    """A temporary file is written in the quickest way, not the smallest."""
+    sink, thorough = pa.BufferOutputStream(), not is_temporary
+    pq.write_table(table, sink, row_group_size=_ROW_GROUP, use_dictionary=thorough, write_statistics=thorough)
     return memoryview(sink.getvalue())
 
 

@@ -30,6 +30,8 @@ _EMBEDDED = {
     "distributed.scheduler.allowed-failures": 0,  # the driver finds the pair that kills workers
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "10s",  # nobody sees these measurements, and they take time
+    "distributed.admin.tick.interval": "500ms",
     "distributed.admin.low-level-log-length": 1,  # events hold rows, and nobody reads them again
     # Dask holds no data of ours that it could spill, so a paused worker would never resume.
     "distributed.worker.memory.target": False,
