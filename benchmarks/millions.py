@@ -31,6 +31,7 @@ def measure(*counts):
         "Seconds",
         f"Peak of the driver (MiB; under {MEMORY})",
         f"Its processor time for a pair (µs; at most {MICROSECONDS})",
+        "That of all processes (µs)",
     )
     for count in counts:
         command = PROGRAM, "score", *tiny_pairs(count), "--maps", "none", "-o", RUN
@@ -40,7 +41,7 @@ def measure(*counts):
             each = 1e6 * timed.processor / count
             memory = f"{timed.driver:.0f}" + (" **missed**" if timed.driver >= MEMORY else "")
             cost = f"{each:.1f}" + (" **missed**" if each > MICROSECONDS else "")
-            row(f"{count:,}", work, timed.seconds, memory, cost)
+            row(f"{count:,}", work, timed.seconds, memory, cost, 1e6 * timed.all_processor / count)
 
 
 def million():
@@ -48,4 +49,4 @@ def million():
 
 
 def ten_million():
-    measure(10_000_000)
+    measure(1_000_000, 10_000_000)

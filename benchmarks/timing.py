@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,7 @@ RUN = DATA / "run"
 class Timed(NamedTuple):
     """Seconds, output, and peak resident megabytes: of the first process, of its largest child, and of all.
 
-    ``processor`` is the seconds that the first process used itself.
+    ``processor`` is the seconds that the first process used itself, and ``all_processor`` those of all.
     """
 
     seconds: float
@@ -33,6 +34,7 @@ class Timed(NamedTuple):
     worker: float
     total: float
     processor: float
+    all_processor: float
 
 
 def call(function, repeats=7):
@@ -49,7 +51,7 @@ def once(function):
 
 def process(*command, codes=(0,), environment=None):
     """One whole process. Memory is sampled ten times a second."""
-    peaks, processor = [0, 0, 0], 0.0
+    peaks, used = [0, 0, 0], Counter()
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         started = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=environment)
@@ -57,9 +59,10 @@ def process(*command, codes=(0,), environment=None):
         family, waiter = [], ThreadPoolExecutor(1).submit(lambda: (started.wait(), time.perf_counter()))
         while not wait([waiter], 0.1).done:
             with contextlib.suppress(psutil.Error):
-                if time.perf_counter() - start < 4 or not family:
+                seconds = time.perf_counter() - start
+                if seconds < 4 or seconds % 5 < 0.2:  # finding them is slow
                     family = child.children(recursive=True)
-                processor = sum(child.cpu_times()[:2])
+                used |= Counter({one.pid: sum(one.cpu_times()[:2]) for one in (child, *family)})
                 own, others = child.memory_info().rss, [one.memory_info().rss for one in family]
                 peaks = list(map(max, peaks, (own, max(others, default=0), own + sum(others))))
         code, stop = waiter.result()
@@ -67,7 +70,7 @@ def process(*command, codes=(0,), environment=None):
         text = output.read()
     if code not in codes:
         raise RuntimeError(f"{command} exited {code}:\n{text}")
-    return Timed(stop - start, text, *(peak / 2**20 for peak in peaks), processor)
+    return Timed(stop - start, text, *(peak / 2**20 for peak in peaks), used[child.pid], used.total())
 
 
 def fresh():

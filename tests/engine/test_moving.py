@@ -135,3 +135,12 @@ def test_once_its_bytes_are_known_again_a_file_is_not_read(tmp_path, evaluate, m
     for _ in range(2):
         evaluate(*folders)
     assert [url for url in read if url.endswith(".png")] == [str(folder / "000.png") for folder in folders]
+
+
+def test_the_count_of_work_says_what_may_yet_be_kept(tmp_path, command):
+    hr, sr = dataset(tmp_path, 3)
+    command("score", hr, sr, "-o", "run")
+    (sr / "001.png").chmod(0o600)
+    words = "to score (1 only if their files' bytes have changed)"
+    assert f"1 {words}, 2 up to date" in command("score", hr, sr, "-o", "run", "--dry-run").out
+    assert f"1 of 3 pairs {words}" in command("score", hr, sr, "-o", "run").err

@@ -135,3 +135,9 @@ def test_a_png_is_decoded_once_for_all_tiles_protocols_and_methods(tmp_path, eva
 def test_tiles_are_shaped_to_the_source(piece_shape, tile):
     header = Header(Layout(50_000, 50_000, 1, np.dtype("u1")), "tiff", False, None, 0, piece_shape, 1)
     assert choose_tiling([header, header], None).tile == tile
+
+
+@pytest.mark.parametrize(("chunk", "channels", "side"), [(2048, 1, 8192), (512, 1, 4096), (2048, 4, 4096)])
+def test_remote_tiles_span_several_large_chunks_where_memory_allows(chunk, channels, side):
+    header = Header(Layout(50_000, 50_000, channels, np.dtype("u1")), "zarr", False, None, 1, (chunk, chunk), 1)
+    assert choose_tiling([header, header], None, is_remote=True).tile == (side, side)

@@ -72,8 +72,8 @@ def _pairing(rows: Rows, to_score: int) -> Iterator[str]:
     for name, count in sorted(counts.items()):
         yield f"{name}: {count:,} pairs"
     yield (
-        f"{rows.pairs:,} pairs in all: {to_score:,} to score, {rows.pairs - to_score - problems:,} up to date, "
-        f"{problems:,} missing or unusable"
+        f"{rows.pairs:,} pairs in all: {to_score:,} to score{rows.unproven_in_words}, "
+        f"{rows.pairs - to_score - problems:,} up to date, {problems:,} missing or unusable"
     )
 
 

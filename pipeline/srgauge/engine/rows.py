@@ -41,7 +41,8 @@ class Rows:
     """Resuming is subtracting what each row already has. Every row is either settled or in the backlog.
 
     ``recorded`` are the earlier rows, and ``schema`` is that of the table to publish. ``pairs`` counts those that
-    were listed, and ``vanished`` the rows that the run had whose pairs can no longer be found.
+    were listed, ``unproven`` those among them whose files were moved or touched, and ``vanished`` the rows that the
+    run had whose pairs can no longer be found.
     """
 
     @busy("working out what is left to score")
@@ -53,7 +54,7 @@ class Rows:
         self._working = pa.schema([*self.schema, *pa.schema(_WORKING)])
         self._settled, self._backlog = Spool(self._working), Backlog(self._working)
         self._unscored = Spool(_schema_of(*IDENTITY, "status", "key"))
-        self.pairs = self.vanished = 0
+        self.pairs = self.unproven = self.vanished = 0
 
         gone = Spool(_schema_of(*GONE))
         for now, earlier, spoilt in ranges([listed.rows, self._recorded, self._spoilt_maps()], BY_NAME):
@@ -86,6 +87,7 @@ class Rows:
             latest = find_rows(now, good, (*IDENTITY, "given_range"))
             unproven &= np.append(present(good, "files_hash"), False)[latest]
             found = np.where(unproven, latest, found)
+            self.unproven += len(np.unique(now[NUMBER].to_numpy()[unproven]))
         results = good.drop_columns(list(LABELS)).take(_places(found, (found >= 0) & ~has_problem))
         no_flags = pa.array([[]], pa.list_(pa.string())).take(_places(np.zeros(len(now), int), has_problem))
         columns = {
@@ -131,6 +133,11 @@ class Rows:
     def weight(self) -> int:
         """That of the pairs that are still to be handed out."""
         return self._backlog.weight
+
+    @property
+    def unproven_in_words(self) -> str:
+        """To follow a count of the pairs to score."""
+        return f" ({self.unproven:,} only if their files' bytes have changed)" if self.unproven else ""
 
     def to_do(self) -> Backlog:
         """The rows that lack a measure or a wanted map, once. The worst are known only when all are settled."""

@@ -132,7 +132,8 @@ class _Update:
             raise RequestError(f"no pair is left, so {request.run} would be empty; check the inputs, or delete it")
         backlog = rows.to_do()
         if resumes:
-            log.info("updating %s: %s of %s pairs to score", request.run, f"{len(backlog):,}", f"{rows.pairs:,}")
+            work = f"{len(backlog):,} of {rows.pairs:,} pairs to score{rows.unproven_in_words}"
+            log.info("updating %s: %s", request.run, work)
         if record:
             ledger.mark_unfinished()
         # A mistyped scheduler must cost no results, but an embedded cluster may need the room that they take.
