@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from srgauge.api.explaining import explain as explain
     from srgauge.api.jobs import JobResult as JobResult
     from srgauge.api.jobs import run_job as run_job
+    from srgauge.api.meter import Meter as Meter
     from srgauge.api.reports import write_report as write_report
     from srgauge.api.runs import Run as Run
     from srgauge.api.runs import Summary as Summary
@@ -52,6 +53,7 @@ _EXPORTS = {
     "api.checks": ["Verdict", "accept", "check"],
     "api.explaining": ["Explanation", "explain"],
     "api.jobs": ["JobResult", "run_job"],
+    "api.meter": ["Meter"],
     "api.reports": ["write_report"],
     "api.runs": ["Run", "Summary", "compare_codecs", "evaluate", "open_run"],
     "core.errors": ["Interrupted", "PairError", "RequestError", "SrgaugeError", "StorageError"],

@@ -62,6 +62,8 @@ class Evidence:
     @cached_property
     def _item(self) -> Item:
         row, given = self._row, self._row["given_range"]
+        if row["reference"] is None:
+            raise RequestError(f"{row['name']} was scored from arrays, so there are no files to look at")
         reconstruction: ImageSource = _existing(row["reconstruction"])
         if row["budget"]:
             reconstruction = Encoding(reconstruction.url, row["method"].rpartition("@")[0], row["budget"])

@@ -1,4 +1,4 @@
-"""Take the arrays that users hold, from NumPy, Dask, xarray or Pillow, as images.
+"""Take the arrays that users hold, from NumPy, PyTorch, Dask, xarray or Pillow, as images.
 
 Those libraries are recognised by their attributes and never imported, so such an array's type is ``Any``.
 """
@@ -29,6 +29,31 @@ def is_lazy(array: object) -> bool:
     return type(array).__module__.startswith("dask")
 
 
+def is_tensor(array: object) -> bool:
+    return hasattr(array, "detach") and hasattr(array, "is_floating_point")
+
+
+def on_the_host(tensor: Any) -> Any:
+    """A tensor that NumPy can view: without gradients, in main memory, and with no float narrower than 32 bits."""
+    tensor = tensor.detach().cpu()
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor
+
+
+def images_in(given: Any) -> list[Any]:
+    """The images of a batch or of a list, or the one that is given."""
+    if is_tensor(given):
+        given = on_the_host(given)  # one copy from a GPU for the whole batch
+    if isinstance(given, list | tuple) and all(np.ndim(one) > 1 for one in given):
+        return list(given)
+    return list(given) if np.ndim(given) == 4 else [given]
+
+
+def _usual_axis(tensor_shape: tuple[int, ...]) -> int:
+    """Channels come first, unless the shape is plainly that of an image from NumPy."""
+    is_last = len(tensor_shape) > 2 and tensor_shape[-3] > 4 and tensor_shape[-1] in (1, 3)
+    return -1 if is_last else -3
+
+
 def as_images(
     reference: Any, reconstruction: Any, mask: Any, *, channel_axis: int | None, transparency: str | None
 ) -> list[InMemory]:
@@ -54,6 +79,9 @@ def _in_order_of(reference: Any, other: Any) -> Any:
 
 
 def _as_side(image: Any, side: str, channel_axis: int | None, transparency: str | None) -> _Side:
+    if is_tensor(image):
+        image = on_the_host(image).numpy()
+        channel_axis = _usual_axis(image.shape) if channel_axis is None else channel_axis
     names, mode = getattr(image, "dims", None), getattr(image, "mode", None)
     array, mode = image if names is None else image.data, mode if isinstance(mode, str) else None
     if np.ma.is_masked(array) or (is_lazy(array) and isinstance(array._meta, np.ma.MaskedArray)):
@@ -61,6 +89,10 @@ def _as_side(image: Any, side: str, channel_axis: int | None, transparency: str 
     if mode and (mode in _PILLOW_REFUSED or "transparency" in getattr(image, "info", ())):
         raise PairError(f"the {side} is a Pillow image in mode {mode}; pass image.convert('RGB'), or 'RGBA' for alpha")
     array, nodata = array if is_lazy(array) else np.asarray(array), None
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # as JAX and TensorFlow give it
+        array = array.astype(np.float32)
+    if array.ndim == 4 and len(array) > 1 and names is None:
+        raise PairError(f"the {side} has shape {array.shape}, which is a batch or a stack; give it to a srgauge.Meter")
     try:
         if names is not None:
             array, nodata = _decoded(array, dict(image.attrs))

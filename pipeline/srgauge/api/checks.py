@@ -6,14 +6,14 @@ from datetime import timedelta
 from srgauge.analysis.gate import assess
 from srgauge.analysis.limits import criteria
 from srgauge.analysis.verdict import INCOMPLETE, Assessment, Finding
-from srgauge.api.outputs import refuse_part_of_a_run
+from srgauge.api.outputs import place_for_a_table
 from srgauge.api.runs import Run, open_published
-from srgauge.core.errors import Interrupted, RequestError, redact
+from srgauge.core.errors import Interrupted, redact
 from srgauge.core.identity import examples
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import PathLike
-from srgauge.core.run_folder import SCORES
 from srgauge.render.verdict import format_verdict
-from srgauge.runs.stored import StoredRun, name_of, table_of
+from srgauge.runs.stored import name_of, table_of
 from srgauge.storage import files
 from srgauge.storage.parquet import write_parquet
 from srgauge.storage.text import storable
@@ -41,6 +41,7 @@ class Verdict(Assessment):
         (False, 'regression', 4)
     """
 
+    @names_keywords
     def format(self, style: str = "text") -> str:
         """The verdict for people or for programs.
 
@@ -63,6 +64,7 @@ def failure(run: str, baseline: str | None, cause: str) -> Verdict:
     return Verdict(run=name_of(run), baseline=baseline and name_of(baseline), findings=[finding], current=False)
 
 
+@names_keywords
 def check(
     run: PathLike | Run,
     baseline: PathLike | Run | None = None,
@@ -101,6 +103,7 @@ def check_with(run: PathLike | Run, baseline: PathLike | Run | None, options: Ma
     return Verdict(**vars(assess(now, before, criteria(options, now.metrics, before.metrics if before else None))))
 
 
+@names_keywords
 def accept(run: PathLike | Run, baseline: PathLike) -> None:
     """Make a complete run the baseline, by copying its table in one atomic step.
 
@@ -113,7 +116,7 @@ def accept(run: PathLike | Run, baseline: PathLike) -> None:
         >>> srgauge.open_run("baseline.parquet")
         <srgauge.Run baseline: 48 rows>
     """
-    source, target = open_published(run), files.absolute(baseline)
+    source = open_published(run)
     table = table_of(source)
     if not source.complete:
         if not source.finished:
@@ -123,12 +126,4 @@ def accept(run: PathLike | Run, baseline: PathLike) -> None:
         else:
             reason = f"nothing is scored in {examples(list(source.unscored.folders))}"
         raise Interrupted(f"{source.name} is incomplete ({reason}), so it cannot be a baseline; score it again")
-    existing = files.find(target)
-    if existing.is_folder if existing else not target.endswith(".parquet"):
-        target = files.join(target, SCORES)
-    refuse_part_of_a_run(target)
-    if files.is_stream(target):
-        raise RequestError(f"{target} is not a file; give the baseline a name such as baseline.parquet")
-    if files.find(target):
-        StoredRun.open(target)
-    write_parquet(target, table.schema, table)
+    write_parquet(place_for_a_table(baseline), table.schema, table)

@@ -10,6 +10,7 @@ from srgauge.api.documenting import document_options
 from srgauge.api.requests import make_cluster, make_request, make_selection
 from srgauge.api.runs import carry_out
 from srgauge.core.errors import RequestError
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import ExplainOptions, PathLike, ScoreOptions, checked
 from srgauge.datasets.shards import shards
 from srgauge.render.conventions import format_search
@@ -38,6 +39,7 @@ class Explanation(Search):
         return format_search(self)
 
 
+@names_keywords
 def explain(
     reference: PathLike | None,
     reconstruction: PathLike | None,

@@ -15,6 +15,7 @@ from srgauge.api.reports import require_page_name, write_page
 from srgauge.api.runs import Run, carry_out, open_published
 from srgauge.api.verdict_files import VerdictFiles, cause_of
 from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import JobOptions, PathLike, checked
 from srgauge.core.run_folder import SCORES
 from srgauge.runs.folder import is_unfinished
@@ -58,6 +59,7 @@ class JobResult:
         return "\n\n".join(str(part) for part in parts if part is not None)
 
 
+@names_keywords
 def run_job(
     path: PathLike, *, client: "Client | None" = None, processes: bool = False, **options: Unpack[JobOptions]
 ) -> JobResult:

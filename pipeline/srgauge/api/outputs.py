@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import pyarrow.compute as pc
 
 from srgauge.core.errors import RequestError
-from srgauge.core.run_folder import PARTS
+from srgauge.core.options import PathLike
+from srgauge.core.run_folder import PARTS, SCORES
 from srgauge.datasets.kinds import Kind, classify
 from srgauge.render.frame import SIGNATURE
 from srgauge.runs.columns import distinct
@@ -25,6 +26,20 @@ def refuse_part_of_a_run(output: str, *, coming_run: str | None = None) -> None:
         for folder, name in _ancestors(url):
             if name in PARTS and (is_run(folder) or (coming_run and files.same_file(folder, coming_run))):
                 raise RequestError(f"{output} belongs to a run, {folder}; choose another name")
+
+
+def place_for_a_table(given: PathLike) -> str:
+    """Where to write a table that stands alone, from a ``.parquet`` file or a folder. It may replace only its like."""
+    target = files.absolute(given)
+    existing = files.find(target)
+    if existing.is_folder if existing else not target.endswith(".parquet"):
+        target = files.join(target, SCORES)
+    refuse_part_of_a_run(target)
+    if files.is_stream(target):
+        raise RequestError(f"{target} is not a file; give the table a name such as baseline.parquet")
+    if files.find(target):
+        StoredRun.open(target)
+    return target
 
 
 def refuse_others(output: str, others: Iterable[str | None]) -> None:

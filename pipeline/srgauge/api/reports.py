@@ -7,12 +7,14 @@ from srgauge.api.checks import check_with
 from srgauge.api.outputs import is_our_page, require_safe
 from srgauge.api.runs import Run, open_published
 from srgauge.core.errors import RequestError
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import PathLike
 from srgauge.render.page import report_page
 from srgauge.runs.history import read_history
 from srgauge.storage import files
 
 
+@names_keywords
 def write_report(
     run: PathLike | Run,
     output: PathLike,

@@ -14,6 +14,7 @@ from srgauge.core.options import (
     CodecOptions,
     InputOptions,
     PathLike,
+    PixelOptions,
     Reconstructions,
     ReferenceOptions,
     RequestOptions,
@@ -25,7 +26,7 @@ from srgauge.datasets.pairs import Selection
 from srgauge.engine.dask.cluster import Cluster
 from srgauge.engine.request import Request
 from srgauge.metrics.choice import choose_measures, require_free_names, require_use_of_scale
-from srgauge.metrics.protocols import customise
+from srgauge.metrics.protocols import Protocol, customise
 from srgauge.metrics.psnr_ssim import PsnrSsim
 from srgauge.runs import history
 from srgauge.runs.schema import COLUMNS
@@ -36,8 +37,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 # A metric's name becomes a column of the scores, the history and the summary, and part of --max-NAME.
-_RESERVED = {*COLUMNS, *history.COLUMNS, "cause", "age", "pair", "label", "column", "means", "changes", "record"}
-_RESERVED |= {"scored", "missing", "failed", "identical", "flagged", "partial", "worst", "statistics", "unscored"}
+RESERVED = {*COLUMNS, *history.COLUMNS, "cause", "age", "pair", "label", "column", "means", "changes", "record"}
+RESERVED |= {"scored", "missing", "failed", "identical", "flagged", "partial", "worst", "statistics", "unscored"}
 
 
 def _place(location: PathLike | None, base: str) -> str | None:
@@ -101,32 +102,39 @@ def make_cluster(options: ClusterOptions, client: "Client | None", processes: bo
     )
 
 
+def make_settings(
+    protocols: tuple[Protocol, ...], options: PixelOptions, *, orientation: str | None = None, components: bool = False
+) -> Settings:
+    return Settings(
+        protocols=protocols,
+        data_range=None if options["data_range"] is None else DataRange.parse(options["data_range"]),
+        transparency=options["transparency"],
+        align=options["align"],
+        channel_axis=options["channel_axis"],
+        orientation=orientation,
+        components=components,
+    )
+
+
 def make_request(
     selections: Sequence[Selection], output: PathLike, options: RequestOptions, cluster: Cluster, base: str = ""
 ) -> Request:
     """``base`` is the folder that is searched for the modules of metrics; by default the current one."""
     protocols = tuple(dict.fromkeys(customise(name, options) for name in options["protocol"] or ()))
     measures = choose_measures(options["metric"] or (), base if base and files.is_local(base) else os.getcwd())
-    require_free_names(measures, _RESERVED)
+    require_free_names(measures, RESERVED)
     pickle.dumps(measures)  # one that cannot be sent to workers is refused before the run is touched
     if any(selection.scale is not None for selection in selections):
         require_use_of_scale(protocols, measures)
     choice = re.fullmatch(r"all|none|worst:([1-9]\d*)", options["maps"] or "")
     if not choice:
         raise RequestError(f"--maps takes all, none or worst:N with N at least 1, not {options['maps']!r}")
-    settings = Settings(
-        protocols=protocols,
-        data_range=None if options["data_range"] is None else DataRange.parse(options["data_range"]),
-        transparency=options["transparency"],
-        align=options["align"],
-        channel_axis=options["channel_axis"],
-        orientation=options["orientation"],
-        components=bool(options["components"]),
-    )
     return Request(
         selections=tuple(selections),
         run=files.absolute(output),
-        settings=settings,
+        settings=make_settings(
+            protocols, options, orientation=options["orientation"], components=bool(options["components"])
+        ),
         measures=(PsnrSsim(), *measures),
         cluster=cluster,
         worst=None if choice[0] == "all" else int(choice[1] or 0),

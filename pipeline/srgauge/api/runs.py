@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from srgauge.analysis.summary import Means, summarize
 from srgauge.api.documenting import document_options
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import CodecOptions, PathLike, Reconstructions, ScoreOptions, checked
 from srgauge.core.run_folder import SCORES
 from srgauge.render.summary import format_summary
@@ -35,6 +36,7 @@ class Summary(Means):
         (8, [])
     """
 
+    @names_keywords
     def format(self, style: str = "text") -> str:
         """The summary as a table.
 
@@ -70,6 +72,7 @@ class Run(StoredRun):
         (True, 48)
     """
 
+    @names_keywords
     def summary(self, *, average: str = "image") -> Summary:
         """Means for each method, dataset, scale and protocol.
 
@@ -85,6 +88,7 @@ class Run(StoredRun):
         return Summary(**vars(summarize([self], average=average)))
 
 
+@names_keywords
 def open_run(path: PathLike | Run) -> Run:
     """Open a stored run. This never imports or runs code that the run names.
 
@@ -112,6 +116,7 @@ def carry_out(request: "Request") -> Run:
     return Run(files.join(request.run, SCORES), folder=request.run)
 
 
+@names_keywords
 def evaluate(
     reference: PathLike | None,
     reconstructions: Reconstructions | None,
@@ -145,6 +150,7 @@ def evaluate(
     return carry_out(score_request(reference, reconstructions, output, settled, client=client, processes=processes))
 
 
+@names_keywords
 def compare_codecs(
     reference: PathLike,
     output: PathLike,

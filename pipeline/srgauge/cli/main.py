@@ -11,6 +11,7 @@ from srgauge.cli.parser import parse
 from srgauge.core import shortage
 from srgauge.core.errors import Interrupted, SrgaugeError, printable, redact
 from srgauge.core.imports import without_pandas
+from srgauge.core.keywords import keeping_flags
 from srgauge.core.logs import Unrepeated
 from srgauge.storage.paths import normalized
 
@@ -51,7 +52,8 @@ def main(argv: Sequence[str], *, owns_process: bool = False) -> int:
         arguments = parse([normalized(argument) for argument in argv])  # messages may quote any of them
         if owns_process:
             _prepare_process(arguments)
-        code: int = getattr(commands, arguments.command)(arguments)
+        with keeping_flags():
+            code: int = getattr(commands, arguments.command)(arguments)
         return code
     except SrgaugeError as error:
         log.error("%s", error)

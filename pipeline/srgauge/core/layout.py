@@ -117,6 +117,11 @@ def _stack(shape: Sequence[int]) -> PairError:
     return PairError(f"has shape {tuple(shape)}, which is a stack, volume or animation; save each image on its own")
 
 
+def within_an_image(channel_axis: int) -> int:
+    """The channel axis of each image in a batch. Users count with the batch's own axis or without it."""
+    return {0: -3, 1: -3, 2: -1, 3: -1}.get(channel_axis, channel_axis)
+
+
 def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_axis: int | None) -> Axes:
     """Find an array's axes from their names if it has them, and otherwise from ``channel_axis``."""
     roles = [_ROLES.get(str(name).lower()) for name in names or [None] * len(shape)]
@@ -144,6 +149,10 @@ def find_axes(shape: Sequence[int], names: Sequence[str | None] | None, channel_
             f"has shape {tuple(shape)} and does not say which axis holds channels; name it with "
             f"--channel-axis or, if this is a stack, volume or animation, save each image on its own{alpha}"
         )
+    elif len(shape) == 4 and channel_axis is not None:
+        channel_axis = within_an_image(channel_axis)
+    if channel_axis == 3:
+        raise PairError(f"has shape {tuple(shape)}, so its --channel-axis cannot be 3; give -1 for the last")
     channel = last.pop(-1 if channel_axis is None else channel_axis)
     return Axes(y=last[0], x=last[1], channel=channel)
 

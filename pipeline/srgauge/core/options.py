@@ -125,7 +125,7 @@ class PixelOptions(TypedDict, total=False):
         str | None,
         Option(str, "score the overlap of images whose sizes differ", choices=("top-left", "center")),
     ]
-    channel_axis: Annotated[int | None, Option(int, "which axis of a 3-D array holds channels", low=-3, high=2)]
+    channel_axis: Annotated[int | None, Option(int, "which axis of an array holds channels", low=-3, high=3)]
 
 
 class ArrayOptions(ProtocolOptions, PixelOptions, total=False):

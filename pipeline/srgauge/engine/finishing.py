@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from srgauge.core.errors import PairError, redact
 from srgauge.core.geometry import Region
+from srgauge.core.layout import Layout
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.work import Context, Plan, Result, TileTotals
 from srgauge.images.reader import Header
@@ -99,13 +100,7 @@ def _describe(plan: Plan, comparison: Comparison, tiles: Sequence[TileTotals], f
         "flags": sorted(flags),
         "reference_hash": digests.pixel_hash(reference.layout, sum([tile.reference_hash for tile in tiles])),
         "mask_hash": digests.mask_hash(mask[0].layout, sum(tile.mask_hash for tile in tiles)) if mask else None,
-        "height": comparison.bounds.bottom,
-        "width": comparison.bounds.right,
-        "color": comparison.color,
-        "data_range": comparison.ranges.reference.span,
-        "range_low": comparison.ranges.reference.black,
-        "reference_height": reference.layout.height,
-        "reference_width": reference.layout.width,
+        **comparison_columns(comparison, reference.layout),
         "reference_codec": reference.codec,
         "reference_subsampling": reference.subsampling,
         "reference_bytes": reference.size,
@@ -114,6 +109,19 @@ def _describe(plan: Plan, comparison: Comparison, tiles: Sequence[TileTotals], f
         "reconstruction_subsampling": reconstruction.subsampling,
         "reconstruction_bytes": reconstruction.size,
         "reconstruction_bpp": reconstruction.bpp,
+    }
+
+
+def comparison_columns(comparison: Comparison, reference: Layout) -> dict[str, object]:
+    """Those that a pair has even without files."""
+    return {
+        "height": comparison.bounds.bottom,
+        "width": comparison.bounds.right,
+        "color": comparison.color,
+        "data_range": comparison.ranges.reference.span,
+        "range_low": comparison.ranges.reference.black,
+        "reference_height": reference.height,
+        "reference_width": reference.width,
     }
 
 

@@ -57,7 +57,7 @@ def require_scale(protocols: Sequence[Protocol], measures: Sequence[Measure]) ->
     needs = [f"the {one.label} protocol crops a border that depends on" for one in protocols if one.crop_scale]
     needs += [f"the metric {measure.name} depends on" for measure in measures if measure.needs_scale]
     if needs:
-        raise RequestError(f"{needs[0]} the scale; give --scale, or put {{scale}} in a template")
+        raise RequestError(f"{needs[0]} the scale; give --scale, or for files put {{scale}} in a template")
 
 
 def require_use_of_scale(protocols: Sequence[Protocol], measures: Sequence[Measure]) -> None:

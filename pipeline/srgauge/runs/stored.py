@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 import pyarrow as pa
 
 from srgauge.core.errors import Interrupted, RequestError
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import COMPONENTS, PathLike
 from srgauge.core.run_folder import RECORD, SCORES
 from srgauge.datasets.pairs import Unscored
@@ -105,6 +106,7 @@ class StoredRun:
         """Whether the latest update finished, scored every pair, and left no folder of reconstructions unscored."""
         return self.finished and not self.unscored.folders and not table_of(self).without_score
 
+    @names_keywords
     def row(self, name: str, **labels: str | int | None) -> Row:
         """The one row with this name, as a dict.
 
@@ -118,6 +120,7 @@ class StoredRun:
         """
         return only_row(table_of(self), name, labels, run=self.name)
 
+    @names_keywords
     def map(self, name: str, *, component: str = "ssim", **labels: str | int | None) -> "ZarrArray":
         """A row's stored map, as a read-only float32 ``zarr.Array`` of shape ``(y, x)``.
 

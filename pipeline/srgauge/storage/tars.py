@@ -110,7 +110,7 @@ def _index(read: ReadSpan, size: int) -> Iterator[tuple[str, Member]]:
             else:
                 length = 0 if kind in _LINKS else int(extended.get(b"size", length))
                 if kind == _SPARSE or b"GNU.sparse.size" in extended or b"GNU.sparse.major" in extended:
-                    raise Lasting("the archive holds sparse files, so pack it again without --sparse")
+                    raise Lasting("the archive holds sparse files, so pack it again without `tar --sparse`")
                 if kind in _FILES or kind in _LINKS:
                     name, member = _member(header, extended, start=start, size=length)
                     if not name.endswith("/"):
