@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from srgauge.analysis.by_metric import ByMetric
+from srgauge.analysis.slices import Slice, slice_label, with_slice
 from srgauge.core.identity import label
 from srgauge.core.metric import Description
 from srgauge.runs.columns import Row
@@ -21,6 +22,7 @@ class Statistics:
         std: Their standard deviation.
         worst: The worst value of any image.
         best: Whether this mean is the best of those that compare with it, to the digits that papers print.
+        second: Whether it is the next best.
 
     Example:
         >>> cells = srgauge.open_run("demo-run").summary().cells
@@ -33,6 +35,7 @@ class Statistics:
     std: float | None
     worst: float | None
     best: bool = False
+    second: bool = False
 
 
 @dataclass(kw_only=True)
@@ -40,11 +43,13 @@ class Cell(ByMetric):
     """One ``method`` on one ``dataset`` at one ``scale`` or size ``budget``, under one ``protocol``.
 
     Attributes:
+        by: Its slice, as in ``{"group": "calendar"}``. It is empty unless the summary is sliced.
+        quoted: Whether its means are quoted from elsewhere. It then has no pairs.
         pairs: How many it has, of which ``scored``, ``missing``, ``failed``, ``identical`` and ``flagged`` count some.
         waiting: How many of them an update that has not finished has still to score.
         statistics: Each metric's ``Statistics``, by name; also as attributes such as ``psnr`` and ``psnr_std``.
         pooled_psnr: Of the squared error of all pixels together, identical pairs included.
-        partial: Another method covers images that this one does not, or it missed its budget. It is not ranked.
+        partial: It lacks images that another method covers, or it missed its budget. It is not ranked.
         flags: How many pairs have each flag.
         worst: The names and scores of the pairs with the lowest SSIM.
 
@@ -68,6 +73,8 @@ class Cell(ByMetric):
     waiting: int
     statistics: dict[str, Statistics]
     pooled_psnr: float | None
+    by: Slice = field(default_factory=dict)
+    quoted: bool = False
     partial: bool = False
     flags: dict[str, int] = field(default_factory=dict)
     worst: list[Row] = field(default_factory=list)
@@ -75,7 +82,8 @@ class Cell(ByMetric):
     @property
     def column(self) -> str:
         """What this cell is compared within."""
-        return column_of(self.dataset, self.scale, self.budget)
+        budget = f"{self.budget:g} bpp" if self.budget else None
+        return label(self.dataset, None, self.scale, budget, slice_label(self.by))
 
     def record(self) -> dict[str, object]:
         """Its fields, flat, as CSV and JSON have them.
@@ -85,8 +93,8 @@ class Cell(ByMetric):
             6
         """
         each = self.statistics.items()
-        return {
-            **{name: getattr(self, name) for name in (*_LABELS, *COUNTS)},
+        figures = {
+            **{name: getattr(self, name) for name in COUNTS},
             **{name: one.mean for name, one in each},
             "pooled_psnr": self.pooled_psnr,
             **{f"{name}_std": one.std for name, one in each},
@@ -96,8 +104,7 @@ class Cell(ByMetric):
             "flags": self.flags,
             "worst": self.worst,
             "waiting": self.waiting,
+            **{f"second_{name}": one.second for name, one in each},
+            "quoted": self.quoted,
         }
-
-
-def column_of(dataset: str | None, scale: int | None, budget: float | None) -> str:
-    return label(dataset, None, scale, f"{budget:g} bpp" if budget else None)
+        return with_slice({name: getattr(self, name) for name in _LABELS}, self.by, figures)

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from srgauge.analysis.keyed import KeyedSums, hashes
+from srgauge.analysis.order import Given, Order
+from srgauge.analysis.slices import Slicer
 from srgauge.analysis.tallies import Owners
 from srgauge.core.metric import Description
 from srgauge.runs.columns import SERIES, Row, present, with_column
@@ -20,21 +22,27 @@ USED = (
 )
 
 
-def combine(runs: Sequence[Results], metrics: Sequence[Description]) -> Iterator[pa.Table]:
-    """Run names tell apart unlabelled datasets that differ, and methods that occur twice."""
-    schema = pa.schema(map(table_schema(metrics).field, [*USED, *(metric.name for metric in metrics)]))
+def combine(
+    runs: Sequence[Results], metrics: Sequence[Description], order: Order, slicer: Slicer | None
+) -> Iterator[pa.Table]:
+    """The rows that are shown. Run names tell apart unlabelled datasets that differ, and repeated methods."""
+    fields = list(map(table_schema(metrics).field, [*USED, *(metric.name for metric in metrics)]))
+    schema = pa.schema([*fields, slicer.field] if slicer else fields)
     names = [one.run.name for one in runs]
     names = [f"{name} {index + 1}" if names.count(name) > 1 else name for index, name in enumerate(names)]
     homes = _homes(runs, names) if len(runs) > 1 else [None]
     repeated = _repeated_methods(runs, homes) if len(runs) > 1 else [set()]
-    for one, name, home, twice in zip(runs, names, homes, repeated, strict=True):
-        for piece in one.rows.select([*USED, *(metric.name for metric in one.metrics)]):
-            table = conform(piece, schema)
-            if home:
-                table = _relabelled(table, "dataset", {None: home})
+    for number, (one, name, home, twice) in enumerate(zip(runs, names, homes, repeated, strict=True)):
+        own, given = [metric for metric in one.metrics if metric.name in schema.names], Given(one.run)
+        scores, sliced_by = [metric.name for metric in own], slicer.columns(one.run, own) if slicer else []
+        for stored in one.rows.select(list(dict.fromkeys([*USED, *scores, *given.columns, *sliced_by]))):
+            table = _relabelled(stored, "dataset", {None: home}) if home else stored
             if twice:
                 table = _relabelled(table, "method", {method: f"{method} ({name})" for method in twice})
-            yield table
+            order.see(table, given, run=number, stored=stored)
+            table = order.shown(table)
+            for piece in slicer.sliced(table, scores) if slicer else [table]:
+                yield conform(piece, schema)
 
 
 def _relabelled(table: pa.Table, column: str, new: Mapping[str | None, str]) -> pa.Table:

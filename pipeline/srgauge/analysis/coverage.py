@@ -39,4 +39,4 @@ class Coverage:
     def means_compare(self, metric: str, cells: Sequence[int]) -> bool:
         """Infinite and absent values drop out of a mean, so cells that cover the same images may average others."""
         used = {self._finite[metric][cell] for cell in cells}
-        return len(used) == 1 or 0 in used
+        return len(used) <= 1 or 0 in used

@@ -43,6 +43,7 @@ class Criteria(NamedTuple):
     by_group: bool
     max_age: timedelta | None
     allow_new: bool
+    by: str | None
 
 
 class OptionNames(NamedTuple):
@@ -77,7 +78,11 @@ def criteria(
         if max_age is None and all(one.mean_bound is None and one.image_bound is None for one in limits):
             raise RequestError("there is nothing to check against; give --baseline, or a floor such as --min-mean-psnr")
     return Criteria(
-        limits, by_group=options["average"] == "group", max_age=max_age, allow_new=bool(options["allow_new"])
+        limits,
+        by_group=options["average"] == "group",
+        max_age=max_age,
+        allow_new=bool(options["allow_new"]),
+        by=options["by"],
     )
 
 

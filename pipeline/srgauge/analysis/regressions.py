@@ -68,7 +68,7 @@ class PastBounds:
             yield from self._whole.finding(REGRESSION, f"{metric.title} {message}")
             yield from self._part.finding(REGRESSION, f"{metric.title} of a channel {message}")
         for one in series:
-            mean = one.means[metric.name]
+            mean = one.means.get(metric.name)
             if mean_bound is not None and mean is not None and metric.sign * mean < metric.sign * mean_bound:
                 bound = metric.with_unit(f"{mean_bound:g}")
                 yield Finding(REGRESSION, f"mean {metric.title} of {one.label} is {mean:.5g}, {past} {bound}")
@@ -116,8 +116,8 @@ class _Worsening:
         metric, mean_change = self._limits.metric, self._limits.mean_change
         moved = "fell" if metric.higher_is_better else "rose"
         for one in series:
-            change = one.changes[metric.name]
-            if change.mean is None or change.baseline is None:
+            change = one.changes.get(metric.name)
+            if change is None or change.mean is None or change.baseline is None:
                 continue
             if -metric.sign * change.mean > mean_change.at(change.baseline):
                 by, allowed = metric.with_unit(f"{abs(change.mean):.4g}"), mean_change.describe(metric)

@@ -3,25 +3,35 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from srgauge.analysis.averages import Average, PooledPsnr
-from srgauge.analysis.cells import COUNTS, Cell, Statistics, column_of
+from srgauge.analysis.cells import COUNTS, Cell, Statistics
 from srgauge.analysis.combining import USED, combine
 from srgauge.analysis.coverage import Coverage
 from srgauge.analysis.keyed import KeyedSums, hashes
+from srgauge.analysis.order import Order, chosen_metrics
+from srgauge.analysis.quoted import Quoted, quoted_cell
+from srgauge.analysis.slices import SLICE, Slicer
 from srgauge.analysis.tallies import Lowest, Owners, Tally
 from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples
 from srgauge.core.layout import Array
 from srgauge.core.metric import PSNR, SSIM, Description
-from srgauge.runs.columns import Row, distinct, equals, flag_masks, numbers, present
+from srgauge.core.options import checked
+from srgauge.core.result_options import SummaryOptions
+from srgauge.runs.columns import Row, distinct, equals, flag_masks, natural, numbers, present
 from srgauge.runs.progress import Results, published, so_far
 from srgauge.runs.stored import StoredRun
+from srgauge.storage import files
 
 _SAVING = ("reconstruction_codec", "reconstruction_subsampling")
+_CONTEST = ("protocol", "dataset", "scale", "budget")
+_PLACES = 2  # the best and the second best
 
 
 @dataclass(kw_only=True)
@@ -31,6 +41,9 @@ class Means:
     cells: list[Cell]
     metrics: tuple[Description, ...]
     protocols: dict[str, str]
+    methods: list[str]
+    datasets: list[str]
+    scales: list[int]
     average: str
     notes: list[str]
     unscored: int
@@ -38,32 +51,50 @@ class Means:
     waiting: int
 
 
-def summarize(runs: Sequence[StoredRun], *, average: str = "image", worst: int = 3, in_progress: bool = True) -> Means:
+def summarize(runs: Sequence[StoredRun], *, in_progress: bool = True, **given: Unpack[SummaryOptions]) -> Means:
     """Summarise one run or several, a piece at a time. Protocols are never mixed in a mean.
 
     Without ``in_progress``, a run whose update has not finished gives its table from before.
     """
-    if average not in ("image", "group"):
-        raise RequestError(f"--average takes image or group, not {average!r}")
-    results = [so_far(run, USED) if in_progress else published(run) for run in runs]
-    metrics = tuple({metric.name: metric for one in results for metric in one.metrics}.values())
-    totals = _Totals(metrics, by_group=average == "group", worst=worst)
-    for table in combine(results, metrics):
+    options = checked(SummaryOptions, given)
+    order, slicer = Order(dict(options)), Slicer(options["by"], runs) if options["by"] else None
+    results = [_results(run, slicer) if in_progress else published(run) for run in runs]
+    measured = tuple({metric.name: metric for one in results for metric in one.metrics}.values())
+    metrics, notes = chosen_metrics(measured, options["metric"]), [note for one in results for note in about_run(one)]
+    if slicer:
+        metrics, left_out = slicer.covered(metrics)
+        notes += left_out
+    if slicer and options["quoted"]:
+        raise RequestError("quoted scores are means over whole datasets, so they have no slices; leave out --by")
+    quoted = Quoted(files.absolute(options["quoted"]), measured) if options["quoted"] else None
+
+    totals = _Totals(metrics, slicer, by_group=options["average"] == "group", worst=options["worst"] or 0)
+    for table in combine(results, tuple({one.name: one for one in (PSNR, SSIM, *metrics)}.values()), order, slicer):
         totals.add(table)
+    cells = own = totals.cells()
+    protocols = {protocol.label: protocol.describe() for one in results for protocol in one.settings.protocols}
+    if quoted and own:
+        rows = quoted.rows(own, known={"dataset": order.labels("dataset"), "protocol": list(protocols)})
+        order.see_quoted(rows)
+        cells = own + (others := [quoted_cell(row, metrics) for row in rows if order.shows(row)])
+        notes += quoted.notes(others, own)
+    order.require_chosen(any_shown=bool(own))
+    if slicer:
+        slicer.require_effect()
+    cells.sort(key=lambda cell: _sorting(cell, order))
 
     versions = {(metric.name, metric.version) for one in results for metric in one.metrics}
     mixed = [metric for metric in metrics if sum(name == metric.name for name, _ in versions) > 1]
-    notes = [note for one in results for note in _about_run(one)]
     notes += [f"The runs have different versions of {metric.title}, so it is not ranked." for metric in mixed]
-    cells, savings = totals.cells(), totals.savings()
-    for contest, rivals in totals.contests(cells).items():
-        totals.rank(contest, rivals, [metric for metric in metrics if metric not in mixed])
-        notes += _comparability(rivals, savings)
+    notes += totals.rank(cells, [metric for metric in metrics if metric not in mixed])
     return Means(
-        cells=list(cells.values()),
+        cells=cells,
         metrics=metrics,
-        protocols={protocol.label: protocol.describe() for one in results for protocol in one.settings.protocols},
-        average=average,
+        protocols={label: protocols[label] for label in order.chosen("protocol") or protocols},
+        methods=order.sorted("method", (cell.method for cell in cells)),
+        datasets=order.sorted("dataset", (cell.dataset for cell in cells)),
+        scales=order.sorted("scale", (cell.scale for cell in cells)),
+        average=options["average"] or "image",
         notes=list(dict.fromkeys([*notes, *totals.cautions()])),
         unscored=sum(one.run.unscored.files for one in results),
         finished=all(one.run.finished for one in results),
@@ -71,13 +102,29 @@ def summarize(runs: Sequence[StoredRun], *, average: str = "image", worst: int =
     )
 
 
+def _results(run: StoredRun, slicer: Slicer | None) -> Results:
+    if slicer and not run.finished:
+        slicer.require_no_manifest()
+    return so_far(run, [*USED, "reconstruction", *(slicer.columns(run, run.metrics) if slicer else ())])
+
+
+def _sorting(cell: Cell, order: Order) -> list[object]:
+    contest = [order.key(column, getattr(cell, column)) for column in _CONTEST]
+    return [*contest, *map(natural, cell.by.values()), order.key("method", cell.method), not cell.quoted]
+
+
+def _identity(cell: Cell) -> tuple[object, ...]:
+    """That of its contest, then its method."""
+    return *(getattr(cell, column) for column in _CONTEST), *cell.by.values(), cell.method
+
+
 class _Totals:
     """What the rows seen so far add up to, for each cell. A *contest* is the cells that are ranked together."""
 
-    def __init__(self, metrics: Sequence[Description], *, by_group: bool, worst: int) -> None:
-        self._metrics, self._by_group = metrics, by_group
-        self._cells = Owners(("protocol", "dataset", "scale", "budget", "method"))
-        self._contests: dict[tuple[str, str], int] = {}
+    def __init__(self, metrics: Sequence[Description], slicer: Slicer | None, *, by_group: bool, worst: int) -> None:
+        self._metrics, self._slicer, self._by_group = metrics, slicer, by_group
+        self._cells = Owners((*_CONTEST, *([SLICE] if slicer else []), "method"))
+        self._contests: dict[tuple[object, ...], int] = {}
         self._contest_of: list[int] = []
         self._counts = {name: Tally() for name in (*COUNTS, "waiting")}
         self._flags: dict[str, Tally] = defaultdict(Tally)
@@ -90,7 +137,7 @@ class _Totals:
 
     def add(self, table: pa.Table) -> None:
         cells, scored = self._cells.of(table), equals(table, "status", "ok")
-        values = {name: numbers(table, name) for name in self._averages}
+        values = {name: numbers(table, name) for name in (PSNR.name, SSIM.name, *self._averages)}
         flags = {name: mask for name, mask in flag_masks(table).items() if name != "identical"}
         counted = {
             "pairs": np.ones(len(table), bool),
@@ -120,7 +167,7 @@ class _Totals:
             images[scored],
             cells=cells[scored],
             contests=self._contests_of(cells[scored]),
-            values={name: one[scored] for name, one in values.items()},
+            values={name: values[name][scored] for name in self._averages},
         )
         if (lossy := flags.get("lossy_reference")) is not None:
             self._lossy.add(np.zeros(lossy.sum(), np.int64), images[lossy])
@@ -128,19 +175,19 @@ class _Totals:
 
     def _contests_of(self, cells: Array) -> Array:
         for labels in self._cells.labels[len(self._contest_of) :]:
-            contest = labels["protocol"], column_of(labels["dataset"], labels["scale"], labels["budget"])
+            contest = tuple(labels.values())[:-1]
             self._contest_of.append(self._contests.setdefault(contest, len(self._contests)))
         contests: Array = np.array(self._contest_of, np.int64)[cells]
         return contests
 
-    def cells(self) -> dict[int, Cell]:
-        """By number, in order of their labels."""
-        return {number: self._cell(number, labels) for number, labels in self._cells}
+    def cells(self) -> list[Cell]:
+        return [self._cell(number, labels) for number, labels in enumerate(self._cells.labels)]
 
     def _cell(self, number: int, labels: Row) -> Cell:
         counts: Row = {name: int(tally[number]) for name, tally in self._counts.items()}
         return Cell(
-            **labels,
+            **{column: value for column, value in labels.items() if column != SLICE},
+            by=self._slicer.of(labels) if self._slicer else {},
             **counts,
             statistics={metric.name: self._statistics(metric, number) for metric in self._metrics},
             pooled_psnr=self._pooled[number],
@@ -157,30 +204,30 @@ class _Totals:
             worst=average.extreme(cell, highest=not metric.higher_is_better),
         )
 
-    def contests(self, cells: dict[int, Cell]) -> dict[int, dict[int, Cell]]:
-        contests: dict[int, dict[int, Cell]] = defaultdict(dict)
-        for number, cell in cells.items():
-            contests[self._contest_of[number]][number] = cell
-        return contests
+    def rank(self, cells: Sequence[Cell], metrics: Sequence[Description]) -> list[str]:
+        """Mark the best of each contest, and say what makes it unfair. ``cells`` are sorted, and some quoted."""
+        numbers = {tuple(labels.values()): number for number, labels in enumerate(self._cells.labels)}
+        notes, savings = list[str](), self._saved()
+        for _, contest in groupby(cells, lambda cell: _identity(cell)[:-1]):
+            rivals = list(contest)
+            own = {numbers[_identity(cell)]: cell for cell in rivals if not cell.quoted}
+            if own:
+                self._mark_partial(own, against_quoted=len(own) < len(rivals))
+                notes += _comparability(own, savings)
+            for metric in metrics:
+                ranked = [cell for cell in rivals if not cell.partial and cell.statistics[metric.name].mean is not None]
+                scored = [numbers[_identity(cell)] for cell in ranked if not cell.quoted]
+                if len(ranked) > 1 and self._coverage.means_compare(metric.name, scored):
+                    _mark_best([cell.statistics[metric.name] for cell in ranked])
+        return notes
 
-    def rank(self, contest: int, rivals: dict[int, Cell], metrics: Sequence[Description]) -> None:
-        """Mark the best among the methods that cover every image that any of them covers."""
-        covered = self._coverage.covered(contest, list(rivals))
+    def _mark_partial(self, rivals: dict[int, Cell], *, against_quoted: bool) -> None:
+        """A method must cover every image that another covers. A quoted mean is taken to cover all."""
+        covered = self._coverage.covered(self._contest_of[next(iter(rivals))], list(rivals))
         for cell in rivals.values():
-            cell.partial = cell.scored < covered or "off_budget" in cell.flags
-        for metric in metrics:
-            each = {number: cell.statistics[metric.name] for number, cell in rivals.items() if not cell.partial}
-            means = {
-                number: metric.sign * float(metric.text(one.mean))
-                for number, one in each.items()
-                if one.mean is not None
-            }
-            if len(means) > 1 and self._coverage.means_compare(metric.name, list(means)):
-                best = max(means.values())
-                for number, mean in means.items():
-                    each[number].best = mean == best
+            cell.partial = cell.scored < max(covered, cell.pairs if against_quoted else 0) or "off_budget" in cell.flags
 
-    def savings(self) -> dict[int, str]:
+    def _saved(self) -> dict[int, str]:
         """How the reconstructions of each cell that has a score were saved."""
         ways: dict[int, list[str]] = defaultdict(list)
         for _, labels in self._savings:
@@ -198,7 +245,7 @@ class _Totals:
             )
 
 
-def _about_run(results: Results) -> Iterator[str]:
+def about_run(results: Results) -> Iterator[str]:
     run, progress = results.run, results.progress
     if progress:
         why = run.cause or "it is in progress, or was interrupted"
@@ -209,6 +256,14 @@ def _about_run(results: Results) -> Iterator[str]:
     elif not run.finished:
         yield f"The latest update of {run.name} did not finish; these are its scores from before."
     yield from run.unscored.notes()
+
+
+def _mark_best(statistics: Sequence[Statistics]) -> None:
+    """Means that are equal to the digits that papers print share a place."""
+    means = [one.metric.sign * float(one.metric.text(one.mean)) for one in statistics]
+    best, *second = sorted(set(means), reverse=True)[:_PLACES]
+    for one, mean in zip(statistics, means, strict=True):
+        one.best, one.second = mean == best, mean in second
 
 
 def _comparability(rivals: dict[int, Cell], savings: dict[int, str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from srgauge.analysis.averages import Change
 from srgauge.analysis.by_metric import ByMetric
+from srgauge.analysis.slices import Slice, slice_label, with_slice
 from srgauge.core.identity import label
 from srgauge.core.metric import Description
 from srgauge.core.quantities import format_duration
@@ -47,6 +48,7 @@ class Series(ByMetric):
     """One ``method`` on one ``dataset`` at one ``scale``, under one ``protocol``.
 
     Attributes:
+        by: Its slice, as in ``{"group": "calendar"}``. It is empty for a whole series.
         pairs: How many pairs have a score.
         means: Each metric's mean, by name; also as attributes such as ``psnr``.
         changes: Each metric's ``Change``; also as attributes such as ``psnr_change``.
@@ -64,11 +66,12 @@ class Series(ByMetric):
     pairs: int
     means: dict[str, float | None]
     changes: dict[str, Change]
+    by: Slice = field(default_factory=dict)
 
     @property
     def label(self) -> str:
         """As people read it."""
-        return label(self.dataset, self.method, self.scale, f"[{self.protocol}]")
+        return label(self.dataset, self.method, self.scale, slice_label(self.by), f"[{self.protocol}]")
 
     def record(self) -> dict[str, object]:
         """Its fields, flat, as JSON has them.
@@ -77,8 +80,9 @@ class Series(ByMetric):
             >>> srgauge.check("demo-run", min_psnr=1).series[0].record()["pairs"]
             6
         """
-        labels = {name: getattr(self, name) for name in ("protocol", "dataset", "scale", "method", "pairs")}
-        return labels | self.means | {f"{name}_change": change for name, change in self.changes.items()}
+        labels = {name: getattr(self, name) for name in ("protocol", "dataset", "scale", "method")}
+        changes = {f"{name}_change": change for name, change in self.changes.items()}
+        return with_slice(labels, self.by, {"pairs": self.pairs, **self.means, **changes})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +94,7 @@ class Assessment:
     findings: list[Finding]
     metrics: tuple[Description, ...] = ()
     series: list[Series] = field(default_factory=list)
+    slices: list[Series] = field(default_factory=list)
     movers: list[Row] = field(default_factory=list)
     new_count: int = 0
     new_pairs: tuple[str, ...] = ()

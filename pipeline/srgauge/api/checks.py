@@ -28,6 +28,7 @@ class Verdict(Assessment):
         findings: Each ``Finding`` that keeps it from passing.
         metrics: The ``Description`` of each of the run's metrics.
         series: A ``Series`` for each mean.
+        slices: With ``by``, a ``Series`` for each slice of each of those.
         movers: The shared pairs that changed most, either way, with their scores and changes.
         new_count: How many pairs have no score in the baseline. ``new_pairs`` names the first.
         notes: What else a reader should know.
@@ -72,6 +73,7 @@ def check(
     average: str = "image",
     max_age: str | timedelta | None = None,
     allow_new: bool = False,
+    by: str | None = None,
     **limits: float | None,
 ) -> Verdict:
     """Compare a run with a baseline pair by pair, and with any floors and ceilings, as ``srgauge check`` does.
@@ -82,6 +84,7 @@ def check(
         average: ``image``, or ``group`` to average each group first.
         max_age: The greatest age of a reconstruction, such as ``"20h"``.
         allow_new: Pass methods, datasets and scales that the baseline lacks.
+        by: ``group``, ``name``, ``channel`` or a manifest's column. The limits on means then hold for each slice too.
         **limits: For each metric in which higher is better, such as PSNR: ``max_mean_psnr_drop``,
             ``max_psnr_drop``, ``min_mean_psnr`` and ``min_psnr``. For the others, such as MAE:
             ``max_mean_mae_rise``, ``max_mae_rise``, ``max_mean_mae`` and ``max_mae``. All are in the metric's units.
@@ -91,7 +94,8 @@ def check(
         >>> srgauge.check("demo-run", "baseline.parquet", max_psnr_drop=0.1, min_mean_ssim=0.3).passed
         True
     """
-    return check_with(run, baseline, {"average": average, "max_age": max_age, "allow_new": allow_new, **limits})
+    options = {"average": average, "max_age": max_age, "allow_new": allow_new, "by": by, **limits}
+    return check_with(run, baseline, options)
 
 
 def check_with(run: PathLike | Run, baseline: PathLike | Run | None, options: Mapping[str, object]) -> Verdict:

@@ -24,6 +24,7 @@ def write_report(
     average: str | None = None,
     max_age: str | timedelta | None = None,
     allow_new: bool | None = None,
+    by: str | None = None,
     **limits: float | None,
 ) -> None:
     """Write one page that needs no network. With a baseline or a limit it leads with the verdict of ``check``.
@@ -36,6 +37,7 @@ def write_report(
         average: As for ``check``.
         max_age: As for ``check``.
         allow_new: As for ``check``.
+        by: As for ``check``.
         **limits: As for ``check``.
 
     Example:
@@ -49,7 +51,7 @@ def write_report(
     require_safe(url, runs=filter(None, (now, before)))
     if past and files.find(past) is None:
         raise RequestError(f"there is no history at {past}; `srgauge check --history` makes one")
-    options = {"average": average, "max_age": max_age, "allow_new": allow_new, **limits}
+    options = {"average": average, "max_age": max_age, "allow_new": allow_new, "by": by, **limits}
     checks = before is not None or any(value is not None and value is not False for value in options.values())
     write_page(url, now, before, check_with(now, before, options) if checks else None, past)
 

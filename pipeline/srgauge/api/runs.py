@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING, Unpack
 
+import pyarrow as pa
+
 from srgauge.analysis.summary import Means, summarize
 from srgauge.api.documenting import document_options
 from srgauge.core.keywords import names_keywords
 from srgauge.core.options import CodecOptions, PathLike, Reconstructions, ScoreOptions, checked
+from srgauge.core.result_options import SummaryOptions
 from srgauge.core.run_folder import SCORES
-from srgauge.render.summary import format_summary
+from srgauge.render.summary import flat_table, format_summary, summary_html
 from srgauge.runs.stored import StoredRun, table_of
 from srgauge.storage import files
 
@@ -18,12 +21,15 @@ if TYPE_CHECKING:
 
 
 class Summary(Means):
-    """Means for each method, dataset, scale and protocol. Printing it gives the text format.
+    """Means for each method, dataset, scale and protocol.
+
+    Printing it gives the text format, and a notebook shows the table of a paper.
 
     Attributes:
         cells: One ``Cell`` for each.
         metrics: The ``Description`` of each metric.
         protocols: Each protocol in words, by its label.
+        methods: The methods, in their order; ``datasets`` and ``scales`` likewise.
         average: ``image`` or ``group``.
         notes: Cautions about validity.
         unscored: How many files that may hold pixels are in no pair.
@@ -49,8 +55,21 @@ class Summary(Means):
         """
         return format_summary(self, style)
 
-    def __str__(self) -> str:
+    @property
+    def table(self) -> pa.Table:
+        """A flat ``pyarrow.Table`` with a row for each cell and the CSV's columns. ``to_pandas()`` makes it a frame.
+
+        Example:
+            >>> srgauge.open_run("demo-run").summary(scale=4).table["method"].to_pylist()
+            ['bicubic', 'bilinear', 'lanczos', 'nearest']
+        """
+        return flat_table(self)
+
+    def __repr__(self) -> str:
         return self.format()
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
 
 
 class Run(StoredRun):
@@ -73,19 +92,19 @@ class Run(StoredRun):
     """
 
     @names_keywords
-    def summary(self, *, average: str = "image") -> Summary:
+    def summary(self, **options: Unpack[SummaryOptions]) -> Summary:
         """Means for each method, dataset, scale and protocol.
 
         For a run that was not ``finished`` when it was opened, each call gives the pairs that are finished by then.
 
         Args:
-            average: ``image``, or ``group`` to average each group first.
+            **options: Those of ``srgauge summary``, listed below.
 
         Example:
             >>> srgauge.open_run("demo-run").summary().cells[0].method
             'bicubic'
         """
-        return Summary(**vars(summarize([self], average=average)))
+        return Summary(**vars(summarize([self], **checked(SummaryOptions, options))))
 
 
 @names_keywords
@@ -182,5 +201,6 @@ def compare_codecs(
     )
 
 
+document_options(Run.summary, SummaryOptions)
 document_options(evaluate, ScoreOptions)
 document_options(compare_codecs, CodecOptions)

@@ -11,6 +11,7 @@ import srgauge
 from srgauge.core import options
 from srgauge.core.errors import Interrupted, RequestError, printable
 from srgauge.core.options import Group, Option, checked, only, validated
+from srgauge.core.result_options import SummaryOptions
 from srgauge.core.urls import redact_url
 
 if TYPE_CHECKING:
@@ -93,8 +94,10 @@ def summary(arguments: Namespace) -> int:
     from srgauge.render.summary import format_summary
 
     runs = [srgauge.open_run(path) for path in arguments.runs]
-    validated("worst", Option(int, "", low=0), arguments.worst)
-    print(format_summary(summarize(runs, average=arguments.average, worst=arguments.worst), arguments.format))
+    means = summarize(runs, **_given(SummaryOptions, arguments))
+    print(format_summary(means, arguments.format))
+    for note in means.notes if arguments.format == "latex" else ():  # nobody sees them in the typeset table
+        log.warning("%s", note)
     return 0
 
 

@@ -10,6 +10,7 @@ from typing import NoReturn
 import srgauge
 from srgauge.core import options
 from srgauge.core.options import Option, declared, flag
+from srgauge.core.result_options import SummaryOptions
 from srgauge.core.urls import redact
 from srgauge.metrics.measures import built_in
 
@@ -55,18 +56,26 @@ def _add_options(parser: argparse.ArgumentParser, *groups: type) -> None:
                 _add_option(section, name, remaining.pop(name), several_words=group is options.BudgetOptions)
 
 
+def _add_own_options(parser: argparse.ArgumentParser, group: type, heading: str) -> None:
+    """Those that only one command has."""
+    section = parser.add_argument_group(heading)
+    for name, option in declared(group).items():
+        _add_option(section, name, option, several_words=False)
+
+
 def _add_option(section: "argparse._ArgumentGroup", name: str, option: Option, *, several_words: bool) -> None:
     spellings = [flag(name), "--colour"] if name == "color" else [flag(name)]
     if option.kind is bool:
         section.add_argument(*spellings, dest=name, action="store_const", const=True, help=option.help)
         return
+    makes_metric = option is declared(options.RunOptions)["metric"]
     add = partial(
         section.add_argument,
         *spellings,
         dest=name,
         type=option.kind if option.kind in (int, float) else str,
         metavar=option.metavar or {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
-        help=f"{option.help} ({', '.join(built_in())}, or MODULE:OBJECT)" if name == "metric" else option.described,
+        help=f"{option.help} ({', '.join(built_in())}, or MODULE:OBJECT)" if makes_metric else option.described,
     )
     if several_words:
         add(action="extend", nargs="+")
@@ -149,8 +158,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub = command("summary", "RUN...", "a table of methods by datasets and scales")
     sub.add_argument("runs", metavar="RUN", nargs="+")
     sub.add_argument("--format", choices=("text", "markdown", "latex", "csv", "json"), default="text")
-    sub.add_argument("--average", choices=("image", "group"), default="image", help="group averages each group first")
-    sub.add_argument("--worst", type=int, default=3, metavar="N", help="how many worst images to name (default 3)")
+    _add_own_options(sub, SummaryOptions, "the table")
 
     sub = command("check", "RUN --baseline RUN", "the regression gate", f"{_LIMITS}\n\n{_EXIT_CODES}")
     sub.add_argument("run", metavar="RUN")

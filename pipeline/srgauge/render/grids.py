@@ -1,35 +1,26 @@
-"""Lay out tables as text, Markdown, LaTeX, CSV and JSON. Users' names stay text in all of them."""
+"""Lay out tables as text, Markdown, HTML, CSV and JSON. Users' names stay text in all of them."""
 
 import csv
+import html
 import io
 import json
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from srgauge.core.errors import printable
 
-_LATEX = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\N{DAGGER}": r"\dag{}",
-}
-
 
 class Bold(str):
     """A cell to emphasise, in the formats that can."""
+
+
+class Underlined(str):
+    """One to emphasise less. Markdown cannot underline, and sets it in italics."""
 
 
 class Grid(NamedTuple):
@@ -56,28 +47,41 @@ class Grid(NamedTuple):
     def markdown(self) -> str:
         rule = ["---" if self.is_text(column) else "---:" for column in range(len(self.header))]
         lines = [
-            [f"**{markdown(c)}**" if isinstance(c, Bold) else markdown(c) for c in row]
-            for row in (self.header, *self.rows)
+            [emphasised(cell, markdown(cell), "**{}**", "*{}*") for cell in row] for row in (self.header, *self.rows)
         ]
         return "\n".join(f"| {' | '.join(line)} |" for line in (lines[0], rule, *lines[1:]))
 
-    def latex(self) -> str:
-        columns = "".join("l" if self.is_text(column) else "r" for column in range(len(self.header)))
-        head, *body = (
-            " & ".join(rf"\textbf{{{latex(c)}}}" if isinstance(c, Bold) else latex(c) for c in row) + r" \\"
-            for row in (self.header, *self.rows)
-        )
-        return "\n".join(
-            [
-                rf"\begin{{tabular}}{{{columns}}}",
-                r"\hline",
-                head,
-                r"\hline",
-                *body,
-                r"\hline",
-                r"\end{tabular}",
-            ]
-        )
+    def html(self) -> str:
+        def line(tag: str, row: Sequence[str]) -> str:
+            return html_row(html_cell(tag, cell, is_text=self.is_text(column)) for column, cell in enumerate(row))
+
+        body = "".join(line("td", row) for row in self.rows)
+        return f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
+
+
+def emphasised(cell: str, escaped: str, bold: str, underlined: str) -> str:
+    """``bold`` and ``underlined`` have ``{}`` where the escaped text goes."""
+    form = bold if isinstance(cell, Bold) else underlined if isinstance(cell, Underlined) else "{}"
+    return form.replace("{}", escaped)
+
+
+def html_text(text: str) -> str:
+    """A notebook would typeset what stands between dollar signs, unless they are in different elements."""
+    return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+
+def html_cell(tag: str, cell: str, *, is_text: bool = False, span: int = 1) -> str:
+    spread = f'colspan="{span}" style="text-align:center"'
+    style = spread if span > 1 else f'style="text-align:{"left" if is_text else "right"}"'
+    return f"<{tag} {style}>{emphasised(cell, html_text(cell), '<b>{}</b>', '<u>{}</u>')}</{tag}>"
+
+
+def html_row(cells: Iterable[str]) -> str:
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def html_notes(notes: Iterable[str]) -> str:
+    return "".join(f"<p><small>{html_text(note)}</small></p>" for note in notes)
 
 
 def _width(text: str) -> int:
@@ -88,10 +92,6 @@ def _width(text: str) -> int:
 
 def markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", printable(text))
-
-
-def latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in printable(text))
 
 
 def number(value: float | None, digits: int, *, signed: bool = False) -> str:

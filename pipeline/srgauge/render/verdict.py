@@ -15,7 +15,8 @@ _NEW_SHOWN = 10
 def format_verdict(verdict: Assessment, style: str) -> str:
     if style == "json":
         outcome = {"status": verdict.status, "exit_code": verdict.exit_code, "age": verdict.age}
-        return grids.to_json(outcome | vars(verdict) | {"series": [one.record() for one in verdict.series]})
+        records = {name: [one.record() for one in getattr(verdict, name)] for name in ("series", "slices")}
+        return grids.to_json(outcome | vars(verdict) | records)
     if style == "junit":
         return _junit(verdict)
     if style not in ("text", "markdown"):
@@ -50,11 +51,11 @@ def _interval(change: Change, digits: int) -> str:
 
 
 def changes(verdict: Assessment) -> Grid:
-    """Each series' means and, if there is a baseline, their changes."""
+    """The means of each series and slice and, if there is a baseline, their changes."""
     header = ["Series", "Metric", "Pairs", "Mean", "Change", "95% interval"]
     rows = []
-    for one in verdict.series:
-        for metric in verdict.metrics:
+    for one in (*verdict.series, *verdict.slices):
+        for metric in (metric for metric in verdict.metrics if metric.name in one.means):
             mean, change = one.means[metric.name], one.changes[metric.name]
             figures = *_value_and_change(metric, mean, change.mean), _interval(change, metric.decimals(mean, fine=True))
             rows.append([one.label, metric.heading, f"{one.pairs:,}", *figures])

@@ -1,5 +1,6 @@
 """Score columns as NumPy arrays, and the grouping of rows by their labels."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ Row = dict[str, Any]
 
 SERIES = ("protocol", "dataset", "scale", "method")
 """The columns whose rows may be averaged together."""
+
+_NUMBER = re.compile(r"((?:^-)?[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?)")
 
 
 def numbers(table: pa.Table, column: str) -> Array:
@@ -85,9 +88,17 @@ def partition(table: pa.Table, columns: Sequence[str]) -> Iterator[tuple[Row, Ar
     yield from sorted(zip(labels, groups, strict=True), key=lambda one: label_order(one[0]))
 
 
-def label_order(labels: Row) -> list[tuple[bool, object]]:
-    """What sets of rows are listed by: their labels, with absent ones first."""
-    return [(value is not None, value) for value in labels.values()]
+def label_order(labels: Row) -> list[tuple[object, ...]]:
+    """What sets of rows are listed by: their labels."""
+    return list(map(natural, labels.values()))
+
+
+def natural(label: str | float | None) -> tuple[object, ...]:
+    """Sorts labels whatever their case, with numbers as numbers and an absent one first: Set5, Set14, urban."""
+    if not isinstance(label, str):
+        return () if label is None else (label,)
+    parts = _NUMBER.split(label.casefold())
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)], label
 
 
 def flag_masks(table: pa.Table) -> dict[str, Array]:

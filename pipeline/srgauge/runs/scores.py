@@ -40,7 +40,7 @@ class ScoreTable:
         return [row_at(upgrade_scores(table, self._url), 0) for table in self._file.rows(numbers)]
 
     def select(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Some of srgauge's own columns in at least one piece, with their usual types whoever wrote the file."""
+        """Some columns in at least one piece. srgauge's own have their usual types, whoever wrote the file."""
         schema = self.side(columns).schema
         if not len(self):
             yield schema.empty_table()
@@ -55,7 +55,8 @@ class ScoreTable:
         metrics = self.metadata.metrics
         if lost := [name for name in columns if name not in (*self.schema.names, *(one.name for one in metrics))]:
             raise RequestError(f"{self._url} has lost its column {lost[0]}; give a table with all of a run's columns")
-        return Side(self, pa.schema(map(table_schema(metrics).field, columns)))
+        ours = table_schema(metrics)
+        return Side(self, pa.schema((ours if name in ours.names else self.schema).field(name) for name in columns))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         """Likewise, in one piece."""
