@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from srgauge.analysis.cells import Cell as Cell
     from srgauge.analysis.cells import Statistics as Statistics
     from srgauge.analysis.conventions import Convention as Convention
+    from srgauge.analysis.differences import Difference as Difference
     from srgauge.analysis.verdict import Finding as Finding
     from srgauge.analysis.verdict import Series as Series
     from srgauge.api.arrays import Scores as Scores
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from srgauge.api.checks import Verdict as Verdict
     from srgauge.api.checks import accept as accept
     from srgauge.api.checks import check as check
+    from srgauge.api.differences import Differences as Differences
+    from srgauge.api.differences import compare as compare
     from srgauge.api.explaining import Explanation as Explanation
     from srgauge.api.explaining import explain as explain
     from srgauge.api.jobs import JobResult as JobResult
@@ -48,9 +51,11 @@ _EXPORTS = {
     "analysis.averages": ["Change"],
     "analysis.conventions": ["Convention"],
     "analysis.cells": ["Cell", "Statistics"],
+    "analysis.differences": ["Difference"],
     "analysis.verdict": ["Finding", "Series"],
     "api.arrays": ["Scores", "measure", "ms_ssim", "psnr", "ssim", "ssim_map"],
     "api.checks": ["Verdict", "accept", "check"],
+    "api.differences": ["Differences", "compare"],
     "api.explaining": ["Explanation", "explain"],
     "api.jobs": ["JobResult", "run_job"],
     "api.meter": ["Meter"],

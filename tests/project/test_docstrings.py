@@ -10,7 +10,7 @@ import pytest
 import srgauge
 from kit import program
 from project.public import NAMES, members
-from srgauge.core import options
+from srgauge.core import options, result_options
 
 MEMBERS = {f"{name}.{own}": member for name, value in NAMES.items() for own, member in members(value).items()}
 PROPERTIES = {name: member for name, member in MEMBERS.items() if not inspect.isroutine(member)}
@@ -85,6 +85,7 @@ def test_every_parameter_is_described():
         ("explain", options.ExplainOptions),
         ("run_job", options.JobOptions),
         ("check", options.GateOptions),
+        ("compare", result_options.CompareOptions),
         ("measure", options.ArrayOptions),
     ],
 )

@@ -1,4 +1,4 @@
-"""The means and intervals that summaries and checks share."""
+"""The means and intervals that summaries, checks and comparisons share."""
 
 import math
 from dataclasses import dataclass
@@ -158,7 +158,14 @@ class PairedChange:
             count, squares = averaged.count[owner], averaged.squares[owner]
         if count == 1:
             return Change(pairs=pairs, baseline=baseline, mean=mean)
-        from scipy.special import stdtrit  # scipy.stats takes a second to import
+        low, high, _ = t_test(mean, math.sqrt(count / (count - 1) * squares) / averaged.count[owner], count)
+        return Change(pairs=pairs, baseline=baseline, mean=mean, low=low, high=high)
 
-        margin = float(stdtrit(count - 1, 0.975)) * math.sqrt(count / (count - 1) * squares) / averaged.count[owner]
-        return Change(pairs=pairs, baseline=baseline, mean=mean, low=mean - margin, high=mean + margin)
+
+def t_test(mean: float, error: float, count: float) -> tuple[float, float, float | None]:
+    """The 95% interval of a mean of ``count`` values with this standard error, and its two-sided p-value against 0."""
+    from scipy.special import stdtr, stdtrit  # scipy.stats takes a second to import
+
+    margin = float(stdtrit(count - 1, 0.975)) * error
+    p = 2 * float(stdtr(count - 1, -abs(mean) / error if error else -math.inf)) if mean or error else None
+    return mean - margin, mean + margin, p

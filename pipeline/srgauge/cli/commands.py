@@ -11,7 +11,7 @@ import srgauge
 from srgauge.core import options
 from srgauge.core.errors import Interrupted, RequestError, printable
 from srgauge.core.options import Group, Option, checked, only, validated
-from srgauge.core.result_options import SummaryOptions
+from srgauge.core.result_options import CompareOptions, SummaryOptions
 from srgauge.core.urls import redact_url
 
 if TYPE_CHECKING:
@@ -97,6 +97,14 @@ def summary(arguments: Namespace) -> int:
     means = summarize(runs, **_given(SummaryOptions, arguments))
     print(format_summary(means, arguments.format))
     for note in means.notes if arguments.format == "latex" else ():  # nobody sees them in the typeset table
+        log.warning("%s", note)
+    return 0
+
+
+def compare(arguments: Namespace) -> int:
+    differences = srgauge.compare(arguments.run, arguments.a, arguments.b, **_given(CompareOptions, arguments))
+    print(differences.format(arguments.format))
+    for note in differences.notes if arguments.format == "csv" else ():  # it has no place for them
         log.warning("%s", note)
     return 0
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import srgauge
 from srgauge.core import options
 from srgauge.core.options import Option, declared, flag
-from srgauge.core.result_options import SummaryOptions
+from srgauge.core.result_options import CompareOptions, SummaryOptions
 from srgauge.core.urls import redact
 from srgauge.metrics.measures import built_in
 
@@ -159,6 +159,13 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("runs", metavar="RUN", nargs="+")
     sub.add_argument("--format", choices=("text", "markdown", "latex", "csv", "json"), default="text")
     _add_own_options(sub, SummaryOptions, "the table")
+
+    sub = command("compare", "RUN A B", "whether method B is really better than method A, by a paired t test")
+    sub.add_argument("run", metavar="RUN")
+    sub.add_argument("a", metavar="A", help="the method to beat")
+    sub.add_argument("b", metavar="B", help="the other method; differences are B less A")
+    sub.add_argument("--format", choices=("text", "markdown", "csv", "json"), default="text")
+    _add_own_options(sub, CompareOptions, "the test")
 
     sub = command("check", "RUN --baseline RUN", "the regression gate", f"{_LIMITS}\n\n{_EXIT_CODES}")
     sub.add_argument("run", metavar="RUN")
