@@ -1,4 +1,4 @@
-"""``summary`` and ``check`` on tables that are too large to load."""
+"""``summary``, ``compare`` and ``check`` on tables that are too large to load."""
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +81,8 @@ def tables(sizes=(1_000_000, 10_000_000)):
             commands = {
                 "`summary`": ("summary", now),
                 "`summary` of two runs, by group": ("summary", now, then, "--average", "group"),
+                "`summary --by channel`": ("summary", now, "--by", "channel"),
+                "`compare`": ("compare", now, "method0", "method3"),
                 "`check`, with a baseline as large": ("check", now, "--baseline", then, "--min-psnr", 20),
             }
             for name, arguments in commands.items():

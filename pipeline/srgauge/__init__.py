@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from srgauge.api.differences import compare as compare
     from srgauge.api.explaining import Explanation as Explanation
     from srgauge.api.explaining import explain as explain
+    from srgauge.api.figures import Figure as Figure
+    from srgauge.api.figures import figure as figure
     from srgauge.api.jobs import JobResult as JobResult
     from srgauge.api.jobs import run_job as run_job
     from srgauge.api.meter import Meter as Meter
@@ -57,6 +59,7 @@ _EXPORTS = {
     "api.checks": ["Verdict", "accept", "check"],
     "api.differences": ["Differences", "compare"],
     "api.explaining": ["Explanation", "explain"],
+    "api.figures": ["Figure", "figure"],
     "api.jobs": ["JobResult", "run_job"],
     "api.meter": ["Meter"],
     "api.reports": ["write_report"],

@@ -21,8 +21,9 @@ from srgauge.runs.history import read_history
 from srgauge.runs.schema import table_schema
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Blocks marked sh, toml or pycon are run. Blocks that need a cluster or other data are marked console or python.
-BLOCK = re.compile(r"^```(sh|toml|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Blocks marked sh or pycon are run, and toml and csv are saved for them.
+# Blocks that need a cluster or other data are marked console or python.
+BLOCK = re.compile(r"^```(sh|toml|csv|pycon)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 # A command line that starts with one of these takes flags of its own.
@@ -37,15 +38,15 @@ def test_examples(page, tmp_path, command):
     shutil.copytree(tmp_path / "demo-run/images", tmp_path, dirs_exist_ok=True)
     names = {}
     for kind, text in BLOCK.findall(page.read_text()):
-        if kind == "toml":
-            (tmp_path / "job.toml").write_text(text)
+        if kind in ("toml", "csv"):
+            (tmp_path / ("job.toml" if kind == "toml" else "quoted.csv")).write_text(text)
         elif kind == "pycon":
             example = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), 0)
             assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
             names = example.globs
         else:
             for line in text.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line, comments=True)
+                program, *arguments = shlex.split(line.partition(" > ")[0], comments=True)
                 expected = re.search(r"# exits (\d)", line)
                 done = command(*arguments)
                 assert (program, done.code) == ("srgauge", int(expected[1]) if expected else 0), (line, done.err)

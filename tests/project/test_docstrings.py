@@ -86,6 +86,7 @@ def test_every_parameter_is_described():
         ("run_job", options.JobOptions),
         ("check", options.GateOptions),
         ("compare", result_options.CompareOptions),
+        ("figure", result_options.FigureOptions),
         ("measure", options.ArrayOptions),
     ],
 )

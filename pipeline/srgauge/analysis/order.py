@@ -72,7 +72,7 @@ class Order:
     """Learns each label's place from the rows that it is shown. ``options`` may choose labels, in their order."""
 
     def __init__(self, options: Row) -> None:
-        self._chosen = {column: list(dict.fromkeys(options[column])) for column in _CHOOSABLE if options[column]}
+        self._chosen = {column: list(dict.fromkeys(options[column])) for column in _CHOOSABLE if options.get(column)}
         self._places: dict[str, dict[object, Place]] = {column: {} for column in _CHOOSABLE}
         self._located: set[str] = set()
 

@@ -11,7 +11,7 @@ import srgauge
 from srgauge.core import options
 from srgauge.core.errors import Interrupted, RequestError, printable
 from srgauge.core.options import Group, Option, checked, only, validated
-from srgauge.core.result_options import CompareOptions, SummaryOptions
+from srgauge.core.result_options import CompareOptions, FigureOptions, SummaryOptions
 from srgauge.core.urls import redact_url
 
 if TYPE_CHECKING:
@@ -169,6 +169,12 @@ def map(arguments: Namespace) -> int:
     files.write_through(output, picture)
     _announce("Map", arguments.output)
     return 0
+
+
+def figure(arguments: Namespace) -> int:
+    drawn = srgauge.figure(arguments.run, arguments.name, arguments.output, **_given(FigureOptions, arguments))
+    _announce(f"Figure of --region {' '.join(str(number) for number in drawn.region)}", arguments.output)
+    return Interrupted.exit_code if drawn.left_out else 0
 
 
 def explain(arguments: Namespace) -> int:

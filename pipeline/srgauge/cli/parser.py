@@ -10,7 +10,7 @@ from typing import NoReturn
 import srgauge
 from srgauge.core import options
 from srgauge.core.options import Option, declared, flag
-from srgauge.core.result_options import CompareOptions, SummaryOptions
+from srgauge.core.result_options import CompareOptions, FigureOptions, SummaryOptions
 from srgauge.core.urls import redact
 from srgauge.metrics.measures import built_in
 
@@ -34,6 +34,8 @@ limits, in each metric's own units, with their defaults for PSNR and SSIM:
   --min-psnr X, --min-ssim X                       a floor for every image and channel; needs no baseline
 Each metric of the run has these four. Where lower is better they are
 --max-mean-NAME-rise, --max-NAME-rise, --max-mean-NAME and --max-NAME."""
+
+_REGION = ("X", "Y", "WIDTH", "HEIGHT")
 
 # Options are listed under the first of these that declares them.
 _HEADINGS: dict[type, str] = {
@@ -77,7 +79,9 @@ def _add_option(section: "argparse._ArgumentGroup", name: str, option: Option, *
         metavar=option.metavar or {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
         help=f"{option.help} ({', '.join(built_in())}, or MODULE:OBJECT)" if makes_metric else option.described,
     )
-    if several_words:
+    if name == "region":
+        add(nargs=4, metavar=_REGION)
+    elif several_words:
         add(action="extend", nargs="+")
     else:
         add(action="append" if option.many else "store")
@@ -193,8 +197,14 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub.add_argument("--component", choices=("ssim", *options.COMPONENTS), default="ssim")
     sub.add_argument("--colormap", choices=("gray", "viridis", "magma"), default="gray")
     sub.add_argument("--baseline", metavar="RUN", help="draw the change from this run's map: red is worse")
-    sub.add_argument("--region", type=int, nargs=4, metavar=("X", "Y", "WIDTH", "HEIGHT"), help="draw only this part")
+    sub.add_argument("--region", type=int, nargs=4, metavar=_REGION, help="draw only this part")
     sub.add_argument("--size", type=int, metavar="N", help="reduce the longer side to N pixels")
+
+    sub = command("figure", "RUN NAME -o FILE", "the reference with a box, and that crop from each method")
+    sub.add_argument("run", metavar="RUN")
+    sub.add_argument("name", metavar="NAME", help="the image's name")
+    output(sub, "FILE", "the figure, as .png or .pdf")
+    _add_own_options(sub, FigureOptions, "the figure")
 
     sub = command(
         "explain",

@@ -13,8 +13,7 @@ from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.images.encoders import encode
 from srgauge.images.formats.zarrs import ZarrArray
-from srgauge.metrics.transparency import flatten, split_alpha
-from srgauge.render.pictures import Read, colorize, fitted, map_reader, reduce
+from srgauge.render.pictures import Read, as_bytes, colorize, fitted, image_reader, map_reader, reduce
 from srgauge.runs.columns import Row, pair_label
 from srgauge.runs.stored import StoredRun
 
@@ -54,7 +53,8 @@ def exhibit(run: StoredRun, row: Row, baseline: StoredRun | None = None, earlier
             try:
                 evidence = stack.enter_context(contextlib.closing(Evidence(source, source_row)))
                 array = evidence.map()
-                pictures.update({caption: (_image_reader(evidence, side), None) for side, caption in captions.items()})
+                images = evidence.images()
+                pictures.update({caption: (image_reader(*images, side), None) for side, caption in captions.items()})
             except SrgaugeError as error:
                 notes.append(f"{whose} images cannot be shown: {error}.")
             return array
@@ -78,22 +78,6 @@ def exhibit(run: StoredRun, row: Row, baseline: StoredRun | None = None, earlier
     return Exhibit(pair_label(row), row, earlier, panels, box, notes)
 
 
-def _image_reader(evidence: Evidence, side: int) -> Read:
-    """Reads one side in the compared images' coordinates, as RGB from 0 to 1. Many bands show their mean."""
-    images, comparison = evidence.images()
-    image, layout = images[side], comparison.layouts[side]
-    span, black = comparison.ranges.reconstruction if side else comparison.ranges.reference
-    assert image
-
-    def read(part: Region) -> Array:
-        pixels, alpha = split_alpha(image.read(part.move(*comparison.origins[side])), layout)
-        shown = (pixels.astype(np.float32) - black) / span
-        shown = flatten(shown, alpha, layout, white=1, transparency=comparison.handling.transparency)
-        return shown if layout.channels == 3 else shown.mean(2, keepdims=True).repeat(3, 2)
-
-    return read
-
-
 def _worst_region(read: Read, bounds: Region) -> Region:
     """Close in on the lowest local mean: first in a reduced picture, then pixel for pixel."""
     region = bounds
@@ -115,11 +99,7 @@ def _worst_region(read: Read, bounds: Region) -> Region:
 
 def _panel(caption: str, read: Read, scale: str | None, bounds: Region, region: Region) -> Panel:
     def picture(values: Array) -> Array:
-        return (
-            colorize(values, scale)
-            if scale
-            else np.rint(np.nan_to_num(values, nan=0.5).clip(0, 1) * 255).astype(np.uint8)
-        )
+        return colorize(values, scale) if scale else as_bytes(values)
 
     overview = encode(picture(reduce(read, bounds, fitted(bounds, _OVERVIEW))), ".jpg", quality=88, subsampling=0)
     return Panel(caption, _data_url(overview, "jpeg"), _data_url(encode(picture(read(region)), ".png"), "png"))

@@ -13,8 +13,11 @@ from srgauge.analysis.matching import matching_keys
 from srgauge.core.errors import RequestError
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
+from srgauge.engine.scoring import Readers
 from srgauge.images.encoders import encode
 from srgauge.images.formats.zarrs import ZarrArray
+from srgauge.metrics.comparison import Comparison
+from srgauge.metrics.transparency import flatten, split_alpha
 from srgauge.runs.columns import Row, find_rows
 from srgauge.runs.lookup import rows_named
 from srgauge.runs.stored import StoredRun, table_of
@@ -97,6 +100,27 @@ def map_reader(array: ZarrArray, baseline: "ZarrArray | None" = None) -> Read:
         return values if baseline is None else values - np.asarray(baseline[index])
 
     return read
+
+
+def image_reader(images: Readers, comparison: Comparison, side: int) -> Read:
+    """Reads one side in the compared images' coordinates, as RGB from 0 to 1. Many bands show their mean."""
+    image, layout = images[side], comparison.layouts[side]
+    span, black = comparison.ranges.reconstruction if side else comparison.ranges.reference
+    assert image
+
+    def read(part: Region) -> Array:
+        pixels, alpha = split_alpha(image.read(part.move(*comparison.origins[side])), layout)
+        shown = (pixels.astype(np.float32) - black) / span
+        shown = flatten(shown, alpha, layout, white=1, transparency=comparison.handling.transparency)
+        return shown if layout.channels == 3 else shown.mean(2, keepdims=True).repeat(3, 2)
+
+    return read
+
+
+def as_bytes(shown: Array) -> Array:
+    """What an ``image_reader`` gives, in 8 bits. NaN is grey."""
+    pixels: Array = np.rint(np.nan_to_num(shown, nan=0.5).clip(0, 1) * 255).astype(np.uint8)
+    return pixels
 
 
 def baseline_row(run: StoredRun, row: Row, baseline: StoredRun) -> Row:

@@ -1,6 +1,6 @@
-"""Find one row of a table by its labels."""
+"""Find the rows of one image by their labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,20 +14,34 @@ from srgauge.storage.spool import Spool, ranges
 
 _OFFERED = 8
 
+Labels = Mapping[str, str | int | None]
 
-def rows_named(table: ScoreTable, name: str) -> pa.Table:
-    """The identities that have this name, each with its ``number`` in the table."""
+
+def rows_named(table: ScoreTable, name: str, columns: Sequence[str] = ()) -> pa.Table:
+    """The identities that have this name, each with any further ``columns`` and its ``number`` in the table."""
     found, start = [], 0
-    for piece in table.select(IDENTITY):
+    for piece in table.select([*IDENTITY, *columns]):
         rows = np.flatnonzero(equals(piece, "name", name))
         found.append(piece.take(rows).append_column("number", pa.array(start + rows)))
         start += len(piece)
     return pa.concat_tables(found)
 
 
-def only_row(table: ScoreTable, name: str, labels: Mapping[str, str | int | None], *, run: str) -> Row:
+def only_row(table: ScoreTable, name: str, labels: Labels, *, run: str) -> Row:
     """The one row with this name and these labels. ``run`` is what errors call the table."""
-    rows = rows_named(table, str(name))
+    rows = _labelled(table, rows_named(table, str(name)), name, labels, run=run)
+    _require_alike(rows, IDENTITY, name)
+    return table.rows([rows["number"][0].as_py()])[0]
+
+
+def rows_of_methods(table: ScoreTable, name: str, labels: Labels, *, run: str) -> pa.Table:
+    """Likewise one for each method, as ``rows_named`` gives them with their ``reconstruction``."""
+    rows = _labelled(table, rows_named(table, str(name), ["reconstruction"]), name, labels, run=run)
+    _require_alike(rows, [column for column in IDENTITY if column != "method"], name)
+    return rows
+
+
+def _labelled(table: ScoreTable, rows: pa.Table, name: str, labels: Labels, *, run: str) -> pa.Table:
     if name not in distinct(rows, "name"):
         raise RequestError(f"{run} has no row with the name {name!r}; it has {_some_names(table)}")
     for column, value in labels.items():
@@ -39,11 +53,13 @@ def only_row(table: ScoreTable, name: str, labels: Mapping[str, str | int | None
                 offer = examples([str(one) for one in present], _OFFERED)
                 raise RequestError(f"{run} has no row with the {column} {value!r}; it has {offer}")
             rows = rows.filter(equals(rows, column, value))
-    if len(rows) > 1:
-        seen = {column: list(map(str, rows[column].unique().to_pylist())) for column in IDENTITY}
-        choices = [f"--{column} ({examples(values, _OFFERED)})" for column, values in seen.items() if values[1:]]
+    return rows
+
+
+def _require_alike(rows: pa.Table, columns: Sequence[str], name: str) -> None:
+    seen = {column: list(map(str, rows[column].unique().to_pylist())) for column in columns}
+    if choices := [f"--{column} ({examples(values, _OFFERED)})" for column, values in seen.items() if values[1:]]:
         raise RequestError(f"{len(rows)} rows are named {name!r}; choose one with {' and '.join(choices)}")
-    return table.rows([rows["number"][0].as_py()])[0]
 
 
 def _some_names(table: ScoreTable) -> str:
