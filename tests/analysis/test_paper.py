@@ -90,6 +90,15 @@ def test_datasets_keep_the_order_of_a_job_and_of_the_runs(tmp_path, client, comm
     assert re.findall(r"(\w+) PSNR\W \|", printed) == names
 
 
+def test_a_method_that_only_one_dataset_has_keeps_its_place(tmp_path, client):
+    job = ['output = "run"']
+    for name, methods in (("Set5", "zya"), ("B100", "zy")):
+        hr, *folders = dataset(tmp_path / name, 1, [(method, 5) for method in methods], (16, 16))
+        job.append(f"[[inputs]]\ndataset = '{name}'\nreference = '{hr}'\nreconstruction = {list(map(str, folders))}")
+    (tmp_path / "job.toml").write_text("\n".join(job))
+    assert srgauge.run_job(tmp_path / "job.toml", client=client).run.summary().methods == ["z", "y", "a"]
+
+
 def test_choosing_what_is_shown(scored, command):
     scored(benchmark())
     chosen = "--method b --method a --dataset Set14 --dataset BSD100 --scale 10 --scale 2 --metric MAE --format latex"

@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,7 +16,7 @@ from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples
 from srgauge.core.metric import Description
 from srgauge.core.options import flag
-from srgauge.runs.columns import Row, distinct, equals, natural, present
+from srgauge.runs.columns import Row, natural, partition, present, row_at
 from srgauge.runs.folder import is_run, read_record
 from srgauge.runs.stored import StoredRun
 
@@ -83,14 +82,16 @@ class Order:
             self._places[column] |= dict.fromkeys(table[column].unique().to_pylist(), ())
         for dataset in table["dataset"].unique().to_pylist():
             self._places["dataset"].setdefault(dataset, (run, given.dataset(dataset)))
-        for method in set(distinct(table, "method")) - self._located:
-            rows = equals(table, "method", method)
-            with_file = rows & present(stored, "reconstruction") if given.columns else rows
-            (row,) = stored.slice(int(np.argmax(with_file if with_file.any() else rows)), 1).to_pylist()
-            place = given.method(row)
-            self._places["method"][method] = (-2,) if place < 0 else (run, place)
-            if with_file.any():
+        for labels, rows in partition(table, ["dataset", "method", "scale"] if given.columns else ["method"]):
+            with_file = rows[present(stored, "reconstruction")[rows]] if given.columns else rows
+            example = int(with_file[0] if len(with_file) else rows[0])
+            place = given.method(row_at(stored.select(["method", *given.columns]), example))
+            found, method = (-2,) if place < 0 else (run, place), labels["method"]
+            if method not in self._located:
+                self._places["method"][method] = found
+            if len(with_file):  # a method may have a location for each dataset, and the first of those counts
                 self._located.add(method)
+                self._places["method"][method] = min(self._places["method"][method], found)
 
     def see_quoted(self, rows: Iterable[Row]) -> None:
         """Other papers' methods come before a run's own, and their further datasets after its own."""
