@@ -96,7 +96,7 @@ def with_hook(folder, source):
     """An environment in which every Python process runs ``source`` first. Tests script faults with it."""
     folder.mkdir(exist_ok=True)
     (folder / "sitecustomize.py").write_text(source)
-    return os.environ | {"PYTHONPATH": str(folder)}
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, (str(folder), os.environ.get("PYTHONPATH"))))}
 
 
 SLOW_PAIRS = """

@@ -99,6 +99,14 @@ def test_a_method_that_only_one_dataset_has_keeps_its_place(tmp_path, client):
     assert srgauge.run_job(tmp_path / "job.toml", client=client).run.summary().methods == ["z", "y", "a"]
 
 
+def test_a_manifest_gives_its_order(tmp_path, evaluate):
+    dataset(tmp_path, 2, (("z", 3), ("a", 6)), (16, 16))
+    lines = [f"hr/00{n}.png,{method}/00{n}.png,{name}" for n, name in ((1, "Set5"), (0, "B100")) for method in "za"]
+    (tmp_path / "pairs.csv").write_text("\n".join(["reference,reconstruction,dataset", *lines]))
+    summary = evaluate(None, None, manifest=tmp_path / "pairs.csv", maps="none").summary()
+    assert (summary.methods, summary.datasets) == (["z", "a"], ["Set5", "B100"])
+
+
 def test_choosing_what_is_shown(scored, command):
     scored(benchmark())
     chosen = "--method b --method a --dataset Set14 --dataset BSD100 --scale 10 --scale 2 --metric MAE --format latex"

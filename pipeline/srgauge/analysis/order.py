@@ -30,16 +30,19 @@ Label = TypeVar("Label", str, int)
 
 
 class Given:
-    """A run's locations and labels, in the order of its command or job file. A table on its own has none."""
+    """A run's locations and labels, in the order of its command, job file or manifest. A table on its own has none."""
 
     def __init__(self, run: StoredRun) -> None:
         record = read_record(run.folder) if run.folder and is_run(run.folder) else None
-        inputs = record["inputs"] if record else []
-        self._datasets: list[str | None] = [one["dataset"] for one in inputs]
+        inputs, in_manifests = (record["inputs"], record.get("manifest_order", [])) if record else ([], [])
+        self._datasets: list[str | None] = []
         self._methods: dict[str, int] = {}
         self._locations: dict[str, int] = {}
         for one in inputs:
-            for method in one["methods"] or [f"{codec}@{bpp:g}" for codec, bpp in one["budgets"]]:
+            listed = in_manifests if one["manifest"] else []
+            self._datasets += dict.fromkeys([*(dataset for dataset, _ in listed), one["dataset"]])
+            encodings = [f"{codec}@{bpp:g}" for codec, bpp in one["budgets"]]
+            for method in [method for _, method in listed] or one["methods"] or encodings:
                 self._methods.setdefault(method, len(self._methods) + len(self._locations))
             for location in [] if one["methods"] else one["reconstructions"]:
                 self._locations.setdefault(location, len(self._methods) + len(self._locations))
@@ -48,7 +51,7 @@ class Given:
         """What ``method`` needs of a row, besides its labels."""
 
     def dataset(self, label: str | None) -> int:
-        """One that a template or a manifest found has the place of the first input without a label."""
+        """One that a template found has the place of the first input without a label."""
         return next((self._datasets.index(one) for one in (label, None) if one in self._datasets), 0)
 
     def method(self, row: Row) -> int:

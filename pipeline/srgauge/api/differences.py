@@ -7,6 +7,7 @@ import pyarrow as pa
 from srgauge.analysis.differences import Contrast, contrast
 from srgauge.api.documenting import document_options
 from srgauge.api.runs import Run, open_published
+from srgauge.core.keywords import names_keywords
 from srgauge.core.options import PathLike, checked
 from srgauge.core.result_options import CompareOptions
 from srgauge.render.differences import differences_html, flat_table, format_differences
@@ -28,6 +29,7 @@ class Differences(Contrast):
         (4, [])
     """
 
+    @names_keywords
     def format(self, style: str = "text") -> str:
         """The differences as a table.
 
@@ -52,6 +54,7 @@ class Differences(Contrast):
         return differences_html(self)
 
 
+@names_keywords
 def compare(run: PathLike | Run, a: str, b: str, **options: Unpack[CompareOptions]) -> Differences:
     """Method B less method A, pair by pair, with a paired t test, as ``srgauge compare`` gives it.
 

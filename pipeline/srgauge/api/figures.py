@@ -10,6 +10,7 @@ from srgauge.api.outputs import require_safe
 from srgauge.api.runs import Run, open_published
 from srgauge.core.errors import RequestError
 from srgauge.core.geometry import Region
+from srgauge.core.keywords import names_keywords
 from srgauge.core.metric import Description
 from srgauge.core.options import PathLike, checked
 from srgauge.core.result_options import MAX_CROP, FigureOptions
@@ -55,6 +56,7 @@ class Figure:
         self.methods: list[str] = [row["method"] for row in rows]
         self.left_out = left_out
 
+    @names_keywords
     def save(self, output: PathLike) -> None:
         """Write it to a file. That may not be an input of the run.
 
@@ -85,6 +87,7 @@ def _style_of(url: str, run: Run) -> str:
     return "pdf" if style == "pdf" else "png"
 
 
+@names_keywords
 def figure(run: PathLike | Run, name: str, output: PathLike | None = None, **options: Unpack[FigureOptions]) -> Figure:
     """The reference with a box, and that crop from each method with its scores, as ``srgauge figure`` draws it.
 

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 # A metric's name becomes a column of the scores, the history and the summary, and part of --max-NAME.
 RESERVED = {*COLUMNS, *history.COLUMNS, "cause", "age", "pair", "label", "column", "means", "changes", "record"}
 RESERVED |= {"scored", "missing", "failed", "identical", "flagged", "partial", "worst", "statistics", "unscored"}
+RESERVED |= {"by", "quoted", "waiting"}
 
 
 def _place(location: PathLike | None, base: str) -> str | None:

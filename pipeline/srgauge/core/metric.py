@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # Summaries, verdicts and the options of a check put these round a metric's name.
-_TAKEN = re.compile(r"(mean|best|pooled)_.*|.*_(rise|drop|change|channels|std|min|max)")
+_TAKEN = re.compile(r"(mean|best|second|pooled)_.*|.*_(rise|drop|change|channels|std|min|max)")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -242,7 +242,7 @@ class GateOptions(AgeOptions, total=False):
     allow_new: Annotated[
         bool | None, Option(bool, "pass methods, datasets and scales that the baseline lacks", default=False)
     ]
-    by: Annotated[str | None, Option(str, "slice by group, channel or a manifest's column", metavar="COLUMN")]
+    by: Annotated[str | None, Option(str, "slice by group, name, channel or a manifest's column", metavar="COLUMN")]
 
 
 class JobOptions(ClusterOptions, UpdateOptions, AgeOptions, total=False):

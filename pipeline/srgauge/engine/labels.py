@@ -29,7 +29,8 @@ SCHEMA = pa.schema(
 class Labelled(NamedTuple):
     """A shard's rows, and the files in none. ``machine`` looked at the files.
 
-    ``unscaled`` names a pair that has no scale, and ``has_scales`` says that some have one.
+    ``unscaled`` names a pair that has no scale, and ``has_scales`` says that some have one. ``order`` has the
+    dataset and method of a manifest's rows, as they first appear.
     """
 
     rows: Packed
@@ -37,11 +38,16 @@ class Labelled(NamedTuple):
     machine: str
     unscaled: str | None
     has_scales: bool
+    order: list[tuple[str | None, str]]
 
 
 def label_shard(pair: Callable[[], Paired], settings: Settings, taken: Collection[str]) -> Iterator[Labelled]:
     """A task with one outcome. A manifest may not have the columns that are ``taken``."""
     pairs, leftovers = pair()
+    written = (
+        one for one in pairs if one.extras is not None and not (one.reconstruction and one.reconstruction.derived)
+    )
+    order = list(dict.fromkeys((one.dataset, one.method) for one in written))
     pairs.sort(key=attrgetter("reference.url"))
     yield Labelled(
         rows=Packed(_rows(pairs, settings, taken)),
@@ -49,6 +55,7 @@ def label_shard(pair: Callable[[], Paired], settings: Settings, taken: Collectio
         machine=this_machine(),
         unscaled=next((one.identity.label for one in pairs if one.scale is None and not one.problem), None),
         has_scales=any(one.scale for one in pairs),
+        order=order,
     )
 
 

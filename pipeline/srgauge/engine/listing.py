@@ -30,11 +30,15 @@ _TRIES = 3
 
 
 class Listed(NamedTuple):
-    """``rows`` have the columns of ``labels``. ``machine`` is the one that looked at every file, if one did."""
+    """``rows`` have the columns of ``labels``. ``machine`` is the one that looked at every file, if one did.
+
+    ``order`` has the datasets and methods of manifests, as they first appear.
+    """
 
     rows: Spool
     unscored: Unscored
     machine: str | None
+    order: list[tuple[str | None, str]]
 
 
 @busy("listing and pairing the files")
@@ -48,18 +52,20 @@ def list_rows(
     by_schema: dict[pa.Schema, Spool] = {}
     unused, machines = Spool(leftovers.SCHEMA), set[str]()
     count, unscaled, has_scales = 0, None, False
+    order: dict[tuple[str | None, str], None] = {}
     for labelled in _Labeller(request, workers).label(found):
         rows = labelled.rows.table
         rows, count = with_column(rows, NUMBER, pc.add(rows[NUMBER], pa.scalar(count))), count + len(rows)
         by_schema.setdefault(rows.schema, Spool(rows.schema)).add(rows)
         unused.add(labelled.leftovers.table)
         machines.add(labelled.machine)
+        order |= dict.fromkeys(labelled.order)
         unscaled, has_scales = unscaled or labelled.unscaled, has_scales or labelled.has_scales
     if unscaled:
         _require_no_use_of_scale(request, unscaled if has_scales else None)
     united = _united(by_schema)
     unscored = account(unused, (urls for table in united.select(SIDES) for urls in table.columns))
-    return Listed(united, unscored, machine=machines.pop() if len(machines) == 1 else None)
+    return Listed(united, unscored, machine=machines.pop() if len(machines) == 1 else None, order=list(order))
 
 
 def _require_no_use_of_scale(request: Request, odd_one_out: str | None) -> None:

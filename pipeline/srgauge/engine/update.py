@@ -164,7 +164,7 @@ class _Update:
         else:
             good = (table.filter(equals(table, "status", "ok")) for table in recorded.select([*_NAMING, "status"]))
             products.remove(request.run, products.without(written, chain(map(products.named_by, good), [tiles.maps])))
-        ledger.begin(request.record(), waiting=backlog.rows.select(LABELS))
+        ledger.begin(request.record() | {"manifest_order": rows.listed.order}, waiting=backlog.rows.select(LABELS))
         if request.worst != 0:
             maps.create_root(request.run, ledger.scratch)
         return written
