@@ -130,7 +130,8 @@ def search(
 def _refuse_more_than_a_trim(rows: pa.Table) -> None:
     height, width = numbers(rows, "height"), numbers(rows, "width")
     cut = np.maximum(numbers(rows, "reference_height") - height, numbers(rows, "reference_width") - width)
-    pixels = np.rint(8 * numbers(rows, "reconstruction_bytes") / numbers(rows, "reconstruction_bpp"))
+    with np.errstate(invalid="ignore"):  # the bicubic baseline has no bytes
+        pixels = np.rint(8 * numbers(rows, "reconstruction_bytes") / numbers(rows, "reconstruction_bpp"))
     for row in np.flatnonzero((cut >= _MOST_TRIM) | (pixels > height * width)).tolist():
         raise RequestError(
             f"{rows['reconstruction'][row]} does not have its reference's size; check the pair, or give --align"

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 
 from srgauge.core.errors import RequestError
+from srgauge.core.identity import BICUBIC
 from srgauge.core.quantities import DataRange
 from srgauge.datasets.pairs import Pair
 from srgauge.engine.scoring import Readers, Scorer
 from srgauge.engine.tasks import score_batch
 from srgauge.engine.work import Context, Item, RowRequest
+from srgauge.images.bicubic import Bicubic
 from srgauge.images.encoders import Encoding
 from srgauge.images.formats.zarrs import ZarrArray, open_array
 from srgauge.images.sources import ImageFile, ImageSource
@@ -64,9 +66,6 @@ class Evidence:
         row, given = self._row, self._row["given_range"]
         if row["reference"] is None:
             raise RequestError(f"{row['name']} was scored from arrays, so there are no files to look at")
-        reconstruction: ImageSource = _existing(row["reconstruction"])
-        if row["budget"]:
-            reconstruction = Encoding(reconstruction.url, row["method"].rpartition("@")[0], row["budget"])
         pair = Pair(
             dataset=row["dataset"],
             method=row["method"],
@@ -74,7 +73,7 @@ class Evidence:
             group=row["group"],
             name=row["name"],
             reference=_existing(row["reference"]),
-            reconstruction=reconstruction,
+            reconstruction=_reconstruction(row),
             mask=_existing(row["mask"]) if row["mask"] else None,
             data_range=DataRange.parse(given) if given else None,
         )
@@ -98,6 +97,13 @@ class Evidence:
                 "scored them; score again"
             )
         return open_array(files.join(self._folder.name, f"{maps.map_folder(_KEY)}/{self._component}"))
+
+
+def _reconstruction(row: Row) -> ImageSource:
+    if row["reconstruction_codec"] == BICUBIC:
+        return Bicubic(row["scale"])
+    file = _existing(row["reconstruction"])
+    return Encoding(file.url, row["method"].rpartition("@")[0], row["budget"]) if row["budget"] else file
 
 
 def _existing(url: str) -> ImageFile:

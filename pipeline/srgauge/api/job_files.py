@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 16 << 20
 _LOCATIONS = ("reference", "reconstruction")
-_PER_INPUT = (*_LOCATIONS, "manifest", "mask", "dataset", "method", "scale")
+_PER_INPUT = (*_LOCATIONS, "manifest", "mask", "dataset", "method", "scale", "bicubic")
 _INPUT_FILES = (*_LOCATIONS, "manifest", "mask", "scheduler_file")
 _PATH = Option(os.PathLike, "")
 _CHOOSES_CLUSTER = ("workers", "scheduler", "scheduler_file")

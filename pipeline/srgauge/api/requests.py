@@ -73,9 +73,9 @@ def make_selection(
     locations, manifest = tuple(files.absolute(one, base) for one in listed), options["manifest"]
     if manifest and (reference or locations):
         raise RequestError("--manifest lists the pairs itself; leave out REFERENCE and RECONSTRUCTION")
-    if not manifest and not (reference and locations):
+    if not manifest and not (reference and (locations or options["bicubic"])):
         raise RequestError("give a REFERENCE and at least one RECONSTRUCTION, or a --manifest")
-    if methods and len(methods) != max(len(locations), 1):
+    if methods and len(methods) != (1 if manifest else len(locations)):
         raise RequestError(
             f"there are {len(methods)} --method labels for {len(locations)} reconstructions; give one each"
         )
@@ -88,6 +88,7 @@ def make_selection(
         reconstructions=locations,
         methods=methods,
         manifest=_place(manifest, base),
+        bicubic=bool(options["bicubic"]),
         relative=selection.relative + _relative((*listed, manifest), base),
     )
 
@@ -125,7 +126,7 @@ def make_request(
     measures = choose_measures(options["metric"] or (), base if base and files.is_local(base) else os.getcwd())
     require_free_names(measures, RESERVED)
     pickle.dumps(measures)  # one that cannot be sent to workers is refused before the run is touched
-    if any(selection.scale is not None for selection in selections):
+    if any(selection.scale is not None and not selection.bicubic for selection in selections):
         require_use_of_scale(protocols, measures)
     choice = re.fullmatch(r"all|none|worst:([1-9]\d*)", options["maps"] or "")
     if not choice:

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+BICUBIC = "bicubic"
+"""The method that ``--bicubic`` adds. Its rows have it as their codec too, which tells them from any file's."""
+
 
 class Identity(NamedTuple):
     """A pair's labels. No two pairs of a run have the same."""

@@ -149,6 +149,10 @@ class InputOptions(ReferenceOptions, total=False):
     method: Annotated[
         str | Sequence[str] | None, Option(str, "label for each RECONSTRUCTION, in order", default=(), many=True)
     ]
+    bicubic: Annotated[
+        bool | None,
+        Option(bool, "add the method bicubic: each reference shrunk and enlarged as by MATLAB", default=False),
+    ]
 
 
 class ClusterOptions(TypedDict, total=False):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from srgauge.datasets.baselines import bicubic_alone, bicubic_beside
 from srgauge.datasets.entries import Labels, Listing, surest
 from srgauge.datasets.leftovers import Leftovers
 from srgauge.datasets.listing import examined
@@ -34,8 +35,11 @@ def pair_files(
     leftovers.add_listing(references)
     if selection.budgets:
         pairs = list(_encodings(selection, references, encoded))
+    elif selection.bicubic and not selection.reconstructions:
+        pairs = bicubic_alone(references, selection)
     else:
         pairs = _reconstructions(selection, references, list(map(_examined, others)), leftovers)
+        pairs += bicubic_beside(pairs, selection) if selection.bicubic else []
     if masks:
         leftovers.add_listing(masks)
         pairs = with_masks(pairs, _examined(masks), {entry.file.url: entry.name for entry in references.entries})
@@ -45,6 +49,7 @@ def pair_files(
 def pair_rows(selection: Selection, rows: ManifestRows, masks: Listing | None) -> Paired:
     """Likewise for rows of a manifest."""
     leftovers, pairs = Leftovers(), manifest_pairs(rows, selection)
+    pairs += bicubic_beside(pairs, selection) if selection.bicubic else []
     if masks:
         leftovers.add_listing(masks)
         pairs = with_masks(pairs, _examined(masks), {})

@@ -13,8 +13,8 @@ class Selection:
     """One reference location with its reconstructions, or one manifest. Locations are absolute.
 
     ``methods`` labels the reconstructions, in order. ``budgets`` replaces them with encodings of the
-    reference, each a codec and its bits per pixel. ``relative`` has each location that was given as a relative
-    path, with that path.
+    reference, each a codec and its bits per pixel. ``bicubic`` adds that baseline to them, and there may then be
+    none. ``relative`` has each location that was given as a relative path, with that path.
     """
 
     reference: str | None = None
@@ -25,6 +25,7 @@ class Selection:
     dataset: str | None = None
     scale: int | None = None
     budgets: tuple[tuple[str, float], ...] = ()
+    bicubic: bool = False
     relative: tuple[tuple[str, str], ...] = ()
 
 

@@ -1,7 +1,7 @@
 """A checked request to bring a run up to date, and whether an existing run can take it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from importlib import metadata
 
@@ -136,10 +136,16 @@ def _locations(inputs: list[Record]) -> dict[tuple[str, str], Record]:
             "scale": selection["scale"],
         }
         for selection in inputs
-        for location in selection["reconstructions"]
-        or [f"{codec}@{bpp:g}" for codec, bpp in selection["budgets"]]
-        or [""]
+        for location in _methods_of(selection)
     }
+
+
+def _methods_of(selection: Record) -> Iterator[str]:
+    """Where each comes from. A manifest names its own, so that it is one blank."""
+    yield from [""] if selection["manifest"] else selection["reconstructions"]
+    yield from (f"{codec}@{bpp:g}" for codec, bpp in selection["budgets"])
+    if selection.get("bicubic"):
+        yield f"--bicubic at x{selection['scale']}" if selection["scale"] else "--bicubic"
 
 
 def _differences(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:

@@ -62,16 +62,19 @@ class Reader:
                 image = _grey(image)
         except Exception as error:
             raise self._explain(error) from None
+        self._begin(image, blob, size=blob.size if blob else file.size, piecewise=blob is None or blob.piecewise)
+
+    def _begin(self, image: Image, blob: Blob | None, *, size: int, piecewise: bool) -> None:
         self.layout, self._image, self._blob = image.layout, image, blob
         self.header = Header(
             layout=image.layout,
             codec=image.codec,
             lossy=image.lossy,
             subsampling=image.subsampling,
-            size=blob.size if blob else file.size,
+            size=size,
             piece_shape=image.piece_shape,
             orientation=image.orientation,
-            piecewise=blob is None or blob.piecewise,
+            piecewise=piecewise,
         )
         self._held: InMemory | None = None
         self._find_validity: Callable[[], Array | None] | None = None  # set until the validity is first asked for
@@ -159,6 +162,21 @@ class Reader:
         return PairError(f"{self.file.url} is damaged or cut short ({error}); copy or save it again")
 
 
+class DerivedReader(Reader):
+    """An image that is computed from another as it is read. ``digest`` stands for how."""
+
+    def __init__(self, origin: Reader, image: Image, *, digest: bytes) -> None:
+        self.file, self._digest = origin.file, digest
+        self._begin(image, None, size=0, piecewise=False)
+
+    @property
+    def digest(self) -> bytes:
+        return self._digest
+
+    def _explain(self, error: Exception) -> Exception:
+        return error  # the origin has explained its own
+
+
 def read_together(readers: Sequence[Reader], region: Region) -> None:
     """Have each reader hold its part of a region. Those that must wait for a store do so at the same time."""
 
@@ -166,6 +184,9 @@ def read_together(readers: Sequence[Reader], region: Region) -> None:
         if not (part := region.clip(reader.layout.bounds)).empty:
             reader.read(part)
 
+    for reader in readers:
+        if isinstance(reader, DerivedReader):  # first, since it leaves its origin holding the region and more
+            read(reader)
     if sum([reader.header.piecewise and not files.is_local(reader.file.url) for reader in readers]) > 1:
         list(background.each(read, readers))
     else:

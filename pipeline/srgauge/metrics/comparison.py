@@ -22,7 +22,8 @@ _MOST_TRIMMED = 24  # datasets are cut to a multiple of all their scales before 
 class Handling(NamedTuple):
     """What the user says about a pair, apart from the protocol.
 
-    ``maximum`` is the reference's, once it has been found for a ``data_range`` that asks for it.
+    ``maximum`` is the reference's, once it has been found for a ``data_range`` that asks for it. ``derived``
+    says that the reconstruction was made from the reference, so that it differs at most by a trim, under any protocol.
     """
 
     scale: int | None = None
@@ -31,6 +32,7 @@ class Handling(NamedTuple):
     transparency: str | None = None
     components: bool = False
     maximum: float | None = None
+    derived: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +96,15 @@ class Comparison:
 @lru_cache(maxsize=1024)
 def compare(reference: Layout, reconstruction: Layout, protocol: Protocol, handling: Handling) -> Comparison:
     """Plan a comparison, or raise ``PairError`` if the two images cannot be compared."""
+    if handling.derived:  # an array's last channel may have been declared alpha since
+        reconstruction = reference._replace(height=reconstruction.height, width=reconstruction.width)
     if handling.transparency == "band":
         reference, reconstruction = reference.with_alpha_as_band(), reconstruction.with_alpha_as_band()
     crop = protocol.crop
     if protocol.crop_scale and handling.scale:
         crop += handling.scale
-    bounds, origins = _overlap(reference, reconstruction, handling.scale if protocol.trim else None, handling.align)
+    trim = handling.scale if protocol.trim or handling.derived else None
+    bounds, origins = _overlap(reference, reconstruction, trim, handling.align)
     area = bounds.grow(-crop)
     if area.empty:
         raise PairError(f"a crop of {crop} leaves nothing of {bounds.right} x {bounds.bottom} pixels; crop less")

@@ -5,12 +5,14 @@ pay for it. So where it has been tested, each variant is kept as a self-containe
 Numba. llvmlite calls that loader experimental, so elsewhere the same source runs through Numba's own ``cfunc``.
 """
 
+import ctypes
 import importlib
 import logging
 import os
 import platform
 import sys
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -43,6 +45,12 @@ def address(module: str, *variant: object) -> int:
                 compiled = compile_source(module, variant)
                 _loaded[module, *variant] = compiled.address, compiled
         return _loaded[module, *variant][0]
+
+
+@cache
+def function(module: str, *variant: object) -> Callable[[int], None]:
+    """Such a function that takes the address of one record. The GIL is released while it works."""
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address(module, *variant))
 
 
 def keeps_objects() -> bool:

@@ -42,8 +42,8 @@ class PlanePair(NamedTuple):
 
 @cache
 def compiled(name: str, *variant: object) -> Callable[[int], None]:
-    """A pass that takes the address of its record. The GIL is released while it works."""
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code.address(f"srgauge.metrics.kernel.{name}", *variant))
+    """A pass that takes the address of its record."""
+    return code.function(f"srgauge.metrics.kernel.{name}", *variant)
 
 
 def _samples(pixels: Array, plane: Plane = _AS_IT_IS, *, gain: float = 1, divisor: float = 1) -> Samples:

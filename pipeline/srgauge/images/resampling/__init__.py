@@ -1,0 +1,1 @@
+"""Resample pixels with the cubic kernel of MATLAB's ``imresize``."""
