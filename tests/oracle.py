@@ -12,6 +12,7 @@ PROTOCOLS = {
     "skimage": lambda scale: {"window": "uniform", "window_size": 7, "covariance": "sample"},
     "torchmetrics": lambda scale: {"border": "mirror"},
     "pyiqa": lambda scale: {"color": "luma-rounded", "psnr_color": "stored", "clamp": True},
+    "pyiqa-y": lambda scale: {"color": "y-rounded", "psnr_color": "y", "clamp": True, "epsilon": 1e-8},
 }
 
 
@@ -38,17 +39,19 @@ def convert(image, color, peak):
 def score(
     reference, reconstruction, *, data_range=255, color="stored", psnr_color=None, crop=0, border="valid",
     window="gaussian", window_size=11, sigma=1.5, covariance="population", k1=0.01, k2=0.03, c1=None, c2=None, c3=None,
-    alpha=1, beta=1, gamma=1, clamp=False, mask=None,
+    alpha=1, beta=1, gamma=1, clamp=False, mask=None, epsilon=0,
 ):  # fmt: skip
     """A dict of psnr, ssim, the map, and the maps of the three components."""
     height, width = reference.shape[:2]
     inner = np.s_[crop : height - crop, crop : width - crop]
     kept = (np.ones((height, width), bool) if mask is None else mask != 0)[inner]
 
+    if psnr_color == "y":  # grey is then RGB to SSIM too
+        reference, reconstruction = (np.atleast_3d(side) * np.ones(3) for side in (reference, reconstruction))
     x, peak = convert(reference, psnr_color or color, data_range)
     y, _ = convert(reconstruction, psnr_color or color, data_range)
     mse = np.mean((x - y)[inner][kept] ** 2)
-    result = {"psnr": 10 * np.log10(peak**2 / mse) if mse else np.inf}
+    result = {"psnr": 10 * np.log10(peak**2 / (mse + epsilon * peak**2)) if mse else np.inf}
 
     (x, peak), (y, _) = convert(reference, color, data_range), convert(reconstruction, color, data_range)
     x, y = (np.where(kept[:, :, None], side[inner], 0) for side in (x, y))

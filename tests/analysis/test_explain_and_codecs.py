@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 from PIL import Image
-from skimage import data
+from skimage import data, metrics
 
 import oracle
 import srgauge
@@ -16,6 +16,25 @@ def test_rcan_numbers_lead_to_sr_with_a_border_of_4(set5, command):
     assert done.code == 0
     assert "--protocol sr --scale 4" in done.out.splitlines()[3]
     assert "crop 4" in done.out
+
+
+def test_the_numbers_of_recent_papers_lead_to_pyiqa_on_y(set5, client):
+    for quoted in ({"psnr": "32.5298", "ssim": "0.89863"}, {"psnr": "32.5298"}):
+        found = srgauge.explain(set5 / "original", set5 / "RCAN/x4", client=client, **quoted)
+        assert found.matches[0].options == "--protocol pyiqa-y"
+
+
+def test_rgb_psnr_with_grey_ssim(tmp_path, client, command):
+    x, y = image_pair(noise=20)
+    pair = save(tmp_path / "x.png", x), save(tmp_path / "y.png", y)
+    psnr = metrics.peak_signal_noise_ratio(x, y)
+    ssim = metrics.structural_similarity(*(np.asarray(Image.open(path).convert("L")) for path in pair))
+    matches = srgauge.explain(*pair, psnr=f"{psnr:.4f}", ssim=f"{ssim:.3f}", client=client).matches
+    match = next(one for one in matches if "luma-rounded" in one.options)  # Pillow's grey is within 1 of it
+    assert match.options == "--protocol skimage --color luma-rounded --psnr-color stored"
+    assert command("score", *pair, *shlex.split(match.options), "-o", "run").code == 0
+    (row,) = rows(srgauge.open_run("run"))
+    assert (row["psnr"], row["ssim"]) == pytest.approx((psnr, ssim), abs=5e-5)
 
 
 def test_the_options_that_it_prints_reproduce_the_number(tmp_path, client, command):

@@ -73,6 +73,8 @@ def test_against_scikit_image_and_opencv():
         {"alpha": 0, "beta": 0.2, "gamma": 3},
         {"gamma": 2, "border": "reflect"},
         *({"color": color} for color in ("y", "y-rounded", "luma", "luma-rounded", "ycbcr")),
+        {"color": "luma", "psnr_color": "stored"},
+        {"psnr_color": "ycbcr"},
         {"crop": 7, "border": "mirror"},
     ],
     ids=" ".join,

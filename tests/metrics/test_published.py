@@ -43,6 +43,7 @@ def test_each_protocol_gives_its_known_figure_from_one_command(set5, evaluate):
         "div2k": (30.7666, 0.87219),
         "torchmetrics": (30.6094, 0.86894),
         "pyiqa": (30.6094, 0.88683),
+        "pyiqa-y": (32.5298, 0.89863),
     }
     run = evaluate(set5 / "original", set5 / "RCAN/x4", protocol=list(known), scale=4, maps="none")
     assert {cell.protocol: (round(cell.psnr, 4), round(cell.ssim, 5)) for cell in run.summary().cells} == known
@@ -62,6 +63,7 @@ def test_against_tools_that_need_pytorch():
         "torchmetrics": image.structural_similarity_index_measure(b, a, data_range=1.0),
         "standard": pytorch_msssim.ssim(a, b, data_range=1.0),
         "pyiqa": pyiqa.create_metric("ssim", device="cpu")(b.float(), a.float()),
+        "pyiqa-y": pyiqa.create_metric("ssim", device="cpu", color_space="ycbcr")(b.float(), a.float()),
     }
     for protocol, value in found.items():
         print(protocol, abs(srgauge.ssim(x, y, protocol=protocol) - float(value)))

@@ -126,6 +126,33 @@ def test_unusable_options(options, words):
         srgauge.measure(X, Y, **options)
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "label", "colors"),
+    [
+        ("sr", {"psnr_color": "stored"}, "sr(psnr_color=stored)", ("y", "stored")),
+        ("sr", {"psnr_color": "y"}, "sr", ("y", None)),
+        ("sr", {"color": "luma", "psnr_color": "luma"}, "sr(color=luma)", ("luma", None)),
+        ("pyiqa", {"color": "y"}, "pyiqa(color=y)", ("y", None)),
+        ("pyiqa", {"psnr_color": "stored", "crop": 2}, "pyiqa(crop=2)", ("luma-rounded", "stored")),
+        ("pyiqa", {"psnr_color": "luma-rounded"}, "pyiqa(psnr_color=luma-rounded)", ("luma-rounded", None)),
+        ("pyiqa", {"color": "y", "psnr_color": "stored"}, "pyiqa(color=y,psnr_color=stored)", ("y", "stored")),
+    ],
+)
+def test_psnr_takes_a_colour_of_its_own(name, options, label, colors):
+    protocol = customise(name, options)
+    assert (protocol.label, (protocol.color, protocol.psnr_color)) == (label, colors)
+
+
+def test_two_colours_treat_grey_alike_and_refuse_bands():
+    x, y = X[:, :, 0], Y[:, :, 0]
+    grey, repeated = (
+        srgauge.measure(*pair, protocol="pyiqa-y") for pair in ((x, y), map(np.dstack, ([x] * 3, [y] * 3)))
+    )
+    assert (grey.psnr, grey.ssim) == (repeated.psnr, repeated.ssim)
+    with pytest.raises(srgauge.PairError, match="needs RGB or grey"):
+        srgauge.psnr(X[:, :, :2], Y[:, :, :2], channel_axis=2, psnr_color="y")
+
+
 def test_a_label_shows_what_was_overridden():
     assert customise("sr", {"sigma": 2.0, "crop": 0}).label == "sr(crop=0,sigma=2)"
     assert customise("standard", {"sigma": 1.5, "crop": 0}).label == "standard"

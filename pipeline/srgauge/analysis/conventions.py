@@ -11,15 +11,16 @@ import pyarrow as pa
 
 from srgauge.analysis.averages import finite_mean, pooled_psnr
 from srgauge.core.errors import RequestError
-from srgauge.core.identity import label
-from srgauge.core.options import COLORS
+from srgauge.core.identity import Identity, label
+from srgauge.core.options import COLORS, flag
 from srgauge.metrics.protocols import NAMED, Protocol
-from srgauge.runs.columns import Row, codes, equals, numbers, partition
+from srgauge.runs.columns import Row, codes, equals, numbers, partition, with_column
 
 MEAN = "mean of the images"
 USUAL_SCALES = (2, 3, 4, 8)
 _CROPS = (0, 1, 2, 3, 4, 6, 8)
 _WINDOWS = ("standard", "matlab", "skimage", "torchmetrics")
+_GRAYS = ("y", "y-rounded", "luma", "luma-rounded")
 _MOST_TRIM = 16
 _NEAREST = 8
 
@@ -57,11 +58,11 @@ class Convention:
 
 def agrees(convention: Convention, quoted: Quoted) -> bool:
     """Whether a convention gives every digit of the quoted numbers."""
-    return all(
-        (value := getattr(convention, metric)) is not None
-        and abs(value - float(digits)) <= 0.5 * 10.0 ** int(digits.as_tuple().exponent) + 1e-7
-        for metric, digits in quoted.items()
-    )
+    return all(gives(getattr(convention, metric), digits) for metric, digits in quoted.items())
+
+
+def gives(value: float | None, digits: Decimal) -> bool:
+    return value is not None and abs(value - float(digits)) <= 0.5 * 10.0 ** int(digits.as_tuple().exponent) + 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,22 +77,24 @@ class Search:
 
 
 class Candidate(NamedTuple):
-    """A named protocol with a colour and a crop put in its place. None and 0 leave its own."""
+    """A named protocol with colours and a crop put in its place. None and 0 leave its own."""
 
     base: str
     color: str | None
     crop: int
+    psnr_color: str | None = None
 
     @property
     def overrides(self) -> list[str]:
-        color = [f"--color {self.color}"] if self.color else []
-        return [*color, f"--crop {self.crop}"] if self.crop else color
+        given = {"color": self.color, "psnr_color": self.psnr_color, "crop": self.crop}
+        return [f"{flag(name)} {value}" for name, value in given.items() if value]
 
     @property
     def protocol(self) -> Protocol:
         """Its label is the options that give it."""
         base, options = NAMED[self.base], " ".join([f"--protocol {self.base}", *self.overrides])
-        return replace(base, label=options, color=self.color or base.color, crop=self.crop)
+        color, psnr_color = self.color or base.color, self.psnr_color or base.psnr_color
+        return replace(base, label=options, color=color, psnr_color=psnr_color, crop=self.crop)
 
 
 def candidates(scales: Sequence[int], *, windows: bool) -> list[Candidate]:
@@ -102,29 +105,43 @@ def candidates(scales: Sequence[int], *, windows: bool) -> list[Candidate]:
             found += [Candidate(name, None if color == "stored" else color, crop) for color in COLORS]
         if windows:
             found.append(Candidate("pyiqa", None, crop))
+        found.append(Candidate("pyiqa-y", None, crop))
     return found
 
 
-def search(
-    table: pa.Table, tried: Sequence[Candidate], quoted: Quoted, *, align: str | None, scale_given: bool
-) -> Search:
-    """From a table that has every candidate's protocol, with sizes aligned."""
+def conventions_of(
+    table: pa.Table, tried: Sequence[Candidate], *, mixed: bool, align: str | None, scale_given: bool
+) -> dict[Convention, Protocol]:
+    """From a table that has every candidate's protocol, with sizes aligned. The likeliest come first."""
     by_label = {candidate.protocol.label: candidate for candidate in tried}
-    plain = table.filter(equals(table, "protocol", tried[0].protocol.label))
-    scored = plain.filter(equals(plain, "status", "ok"))
+    found = [
+        (one, candidate.protocol)
+        for labels, rows in partition(table, ("dataset", "method", "scale"))
+        for candidate, own in _scorings(table.take(rows), by_label, mixed=mixed)
+        for one in _conventions(candidate, own, labels, align=align, scale_given=scale_given)
+    ]
+    return dict(sorted(found, key=lambda pair: _likelihood(pair[0])))
+
+
+def _likelihood(one: Convention) -> tuple[str, bool, bool, int]:
+    return one.series, not one.named, one.average != MEAN, one.overrides
+
+
+def scored_pairs(table: pa.Table, plain: Candidate, *, align: str | None) -> set[Identity]:
+    """Those that have a score under ``plain``. It is refused if none has, or if sizes differ by more than a trim."""
+    rows = table.filter(equals(table, "protocol", plain.protocol.label))
+    scored = rows.filter(equals(rows, "status", "ok"))
     if not len(scored):
-        raise RequestError(str(plain["error"][0]))
+        raise RequestError(str(rows["error"][0]))
     if not align:
         _refuse_more_than_a_trim(scored)
-    conventions = [
-        one
-        for labels, rows in partition(table, ("dataset", "method", "scale"))
-        for one in _conventions(table.take(rows), labels, by_label, align=align, scale_given=scale_given)
-    ]
-    conventions.sort(key=lambda one: (one.series, not one.named, one.average != MEAN, one.overrides))
-    matches = [one for one in conventions if quoted and agrees(one, quoted)]
-    nearest = sorted(conventions, key=lambda one: _distance(one, quoted))[:_NEAREST] if quoted and not matches else []
-    return Search(quoted=quoted, tried=conventions, matches=matches, nearest=nearest, left_out=len(plain) - len(scored))
+    return {Identity(**row) for row in scored.select(list(Identity._fields)).to_pylist()}
+
+
+def search(tried: list[Convention], quoted: Quoted, *, left_out: int) -> Search:
+    matches = [one for one in tried if quoted and agrees(one, quoted)]
+    nearest = sorted(tried, key=lambda one: _distance(one, quoted))[:_NEAREST] if quoted and not matches else []
+    return Search(quoted=quoted, tried=tried, matches=matches, nearest=nearest, left_out=left_out)
 
 
 def _refuse_more_than_a_trim(rows: pa.Table) -> None:
@@ -162,34 +179,49 @@ def _as_named(candidate: Protocol, scale: int | None, rows: pa.Table) -> tuple[s
     return None
 
 
-def _conventions(
-    table: pa.Table, labels: Row, by_label: Mapping[str, Candidate], *, align: str | None, scale_given: bool
-) -> Iterator[Convention]:
+def _scorings(
+    table: pa.Table, by_label: Mapping[str, Candidate], *, mixed: bool
+) -> Iterator[tuple[Candidate, pa.Table]]:
+    """The rows of one series under each candidate that fails on no more of its pairs than the others.
+
+    ``mixed`` adds PSNR as stored beside SSIM in grey. Those need no scoring of their own.
+    """
     table = table.filter(equals(table, "status", "ok"))
-    groups = list(partition(table, ("protocol",)))
-    for protocol, members in groups:
-        candidate, rows = by_label[protocol["protocol"]], table.take(members)
-        named = _as_named(candidate.protocol, labels["scale"], rows)
-        repeats_another = candidate.protocol.color != "stored" and not named and equals(rows, "color", "stored").all()
-        if repeats_another or len(members) < max(len(others) for _, others in groups):  # or it fails on some pairs
-            continue
-        base, overrides, scale = candidate.base, candidate.overrides, []
-        if named:
-            base, overrides = named[0], []
-            scale = [f"--scale {named[1]}"] if scale_given or labels["scale"] is None else []
-        trimmed = any((numbers(rows, side) != numbers(rows, f"reference_{side}")).any() for side in ("height", "width"))
-        aligning = [f"--align {align or 'top-left'}"] if align or (trimmed and not named) else []
-        for average, psnr, ssim in _averages(rows):
-            yield Convention(
-                series=label(labels["dataset"], labels["method"], labels["scale"]),
-                options=" ".join([f"--protocol {base}", *scale, *overrides, *aligning]),
-                description=candidate.protocol.describe().partition(": ")[2],
-                average=average,
-                psnr=psnr,
-                ssim=ssim,
-                named=not overrides,
-                overrides=len(overrides) + len(aligning),
-            )
+    groups = {by_label[protocol["protocol"]]: members for protocol, members in partition(table, ("protocol",))}
+    most = max(map(len, groups.values()), default=0)
+    whole = {candidate: table.take(members) for candidate, members in groups.items() if len(members) == most}
+    for candidate, rows in whole.items():
+        yield candidate, rows
+        if mixed and candidate.color in _GRAYS and (stored := whole.get(candidate._replace(color=None))):
+            for column in ("psnr", "psnr_channels"):
+                rows = with_column(rows, column, stored[column])
+            yield candidate._replace(psnr_color="stored"), rows
+
+
+def _conventions(
+    candidate: Candidate, rows: pa.Table, labels: Row, *, align: str | None, scale_given: bool
+) -> Iterator[Convention]:
+    """One for each way to average."""
+    named = _as_named(candidate.protocol, labels["scale"], rows)
+    if candidate.protocol.color != "stored" and not named and equals(rows, "color", "stored").all():
+        return  # on grey images it repeats another
+    base, overrides, scale = candidate.base, candidate.overrides, []
+    if named:
+        base, overrides = named[0], []
+        scale = [f"--scale {named[1]}"] if scale_given or labels["scale"] is None else []
+    trimmed = any((numbers(rows, side) != numbers(rows, f"reference_{side}")).any() for side in ("height", "width"))
+    aligning = [f"--align {align or 'top-left'}"] if align or (trimmed and not named) else []
+    for average, psnr, ssim in _averages(rows):
+        yield Convention(
+            series=label(labels["dataset"], labels["method"], labels["scale"]),
+            options=" ".join([f"--protocol {base}", *scale, *overrides, *aligning]),
+            description=candidate.protocol.describe().partition(": ")[2],
+            average=average,
+            psnr=psnr,
+            ssim=ssim,
+            named=not overrides,
+            overrides=len(overrides) + len(aligning),
+        )
 
 
 def _averages(rows: pa.Table) -> Iterator[tuple[str, float | None, float | None]]:

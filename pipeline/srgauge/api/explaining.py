@@ -1,11 +1,12 @@
-"""Find the convention behind a quoted PSNR or SSIM."""
+"""Find what lowers a score, and the convention behind a quoted PSNR or SSIM."""
 
 import tempfile
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING, Unpack
 
-from srgauge.analysis.conventions import USUAL_SCALES, Search, candidates, search
+from srgauge.analysis.conventions import USUAL_SCALES, Search, candidates, conventions_of, scored_pairs, search
+from srgauge.analysis.faults.diagnosis import Fault, find_faults
 from srgauge.api.documenting import document_options
 from srgauge.api.requests import make_cluster, make_request, make_selection
 from srgauge.api.runs import carry_out
@@ -13,16 +14,19 @@ from srgauge.core.errors import RequestError
 from srgauge.core.keywords import names_keywords
 from srgauge.core.options import ExplainOptions, PathLike, ScoreOptions, checked
 from srgauge.datasets.shards import shards
-from srgauge.render.conventions import format_search
+from srgauge.engine.progress import busy
+from srgauge.render.conventions import format_explanation
 
 if TYPE_CHECKING:
     from distributed import Client
 
 
+@dataclass(frozen=True, kw_only=True)
 class Explanation(Search):
     """What ``explain`` found. Printing it gives the command's output.
 
     Attributes:
+        faults: Each ``Fault`` that was found, the greatest of each series first.
         quoted: The numbers that were looked for.
         tried: Every ``Convention``, the likeliest first.
         matches: Those that agree with every quoted digit.
@@ -35,8 +39,10 @@ class Explanation(Search):
         (0, 8)
     """
 
+    faults: list[Fault]
+
     def __str__(self) -> str:
-        return format_search(self)
+        return format_explanation(self, self.faults)
 
 
 @names_keywords
@@ -50,7 +56,9 @@ def explain(
     processes: bool = False,
     **options: Unpack[ExplainOptions],
 ) -> Explanation:
-    """Try the field's conventions of colour, crop, window and averaging, from one decoding of each image.
+    """Look for faults in reconstructions, and try the field's conventions of colour, crop, window and averaging.
+
+    Nothing is corrected, and no file is changed.
 
     Args:
         reference: As for ``evaluate``.
@@ -70,8 +78,8 @@ def explain(
     quoted = {metric: _digits(metric, value) for metric, value in (("psnr", psnr), ("ssim", ssim)) if value is not None}
     given = checked(ExplainOptions, options)
     selection = make_selection(reference, reconstruction, given)
-    scales = sorted({pair.scale for shard in shards([selection]) for pair in shard.pair().pairs if pair.scale})
-    scales = scales or list(USUAL_SCALES)
+    pairs = {pair.identity: pair for shard in shards([selection]) for pair in shard.pair().pairs}
+    scales = sorted({identity.scale for identity in pairs if identity.scale}) or list(USUAL_SCALES)
     tried = candidates(scales, windows=list(quoted) != ["psnr"])
     with tempfile.TemporaryDirectory() as folder:
         # Sizes that a trim would reconcile are aligned the same way. The search refuses larger differences.
@@ -81,8 +89,13 @@ def explain(
         )
         every = replace(request.settings, protocols=tuple(candidate.protocol for candidate in tried))
         table = carry_out(replace(request, selections=(selection,), settings=every)).scores
-    found = search(table, tried, quoted, align=given["align"], scale_given=given["scale"] is not None)
-    return Explanation(**vars(found))
+    scored = scored_pairs(table, tried[0], align=given["align"])
+    conventions = conventions_of(
+        table, tried, mixed=len(quoted) == 2, align=given["align"], scale_given=given["scale"] is not None
+    )
+    with busy("looking for faults"):
+        faults = find_faults(pairs.values(), scored, conventions, request.settings, quoted)
+    return Explanation(**vars(search(list(conventions), quoted, left_out=len(pairs) - len(scored))), faults=faults)
 
 
 def _digits(metric: str, value: str | float) -> Decimal:

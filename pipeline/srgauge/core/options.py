@@ -21,7 +21,7 @@ from srgauge.core.quantities import DataRange, parse_duration
 PathLike = str | os.PathLike[str]
 Reconstructions = PathLike | Sequence[PathLike] | Mapping[str, PathLike]
 
-PROTOCOLS = ("standard", "sr", "sr-rounded", "div2k", "matlab", "skimage", "torchmetrics", "pyiqa")
+PROTOCOLS = ("standard", "sr", "sr-rounded", "div2k", "matlab", "skimage", "torchmetrics", "pyiqa", "pyiqa-y")
 COLORS = ("stored", "y", "y-rounded", "luma", "luma-rounded", "ycbcr")
 CODECS = ("jpeg444", "jpeg420", "webp", "avif")
 COMPONENTS = ("luminance", "contrast", "structure")
@@ -77,6 +77,7 @@ class ProtocolOptions(TypedDict, total=False):
     """Overrides of a protocol's settings. Each one shows in the protocol's label."""
 
     color: Annotated[str | None, Option(str, "colour conversion before scoring", choices=COLORS)]
+    psnr_color: Annotated[str | None, Option(str, "another one for PSNR alone", choices=COLORS)]
     crop: Annotated[int | None, Option(int, "pixels left out at each edge", low=0, high=10**6)]
     border: Annotated[
         str | None,

@@ -41,15 +41,19 @@ _RED, _BLUE = (round(weight * 2**24) / 2**24 for weight in (_LUMA[0], _LUMA[2]))
 GRAY = Plane(mix=(_RED, 1 - _RED - _BLUE, _BLUE, 0.0))
 
 _GRAY_AS_IT_IS = ("y-rounded", "luma", "luma-rounded")
+_GRAY_REPEATED = ("y", "ycbcr")
 
 
-def conversion(color: str, reference: int, reconstruction: int) -> tuple[str, tuple[Plane, ...]]:
+def conversion(
+    color: str, reference: int, reconstruction: int, *, beside: str | None = None
+) -> tuple[str, tuple[Plane, ...]]:
     """The conversion that ``color`` comes to for images with these numbers of channels, and its planes.
 
     It depends on the reference alone, so that a grey output scores the same whether it was saved as grey or
     as RGB. The scripts that take unrounded Y repeat grey in three channels first; those that round use it as it is.
+    ``beside`` is the protocol's other colour, if it has two. Grey that is repeated for one is repeated for both.
     """
-    if reference == 1 and color in _GRAY_AS_IT_IS:
+    if reference == 1 and color in _GRAY_AS_IT_IS and beside not in _GRAY_REPEATED:
         return "stored", (Plane(to_gray=reconstruction == 3),)
     if color == "stored":
         return color, tuple(Plane(channel) for channel in range(max(reference, reconstruction)))

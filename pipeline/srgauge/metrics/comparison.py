@@ -118,9 +118,10 @@ def compare(reference: Layout, reconstruction: Layout, protocol: Protocol, handl
                 remedy += ", or give --transparency band if what is marked as alpha is a band"
             raise PairError(f"the reference has {channels[0]} channels and the reconstruction {channels[1]}; {remedy}")
         flags.add("gray_expanded")
-    if protocol.color != "stored" and channels[0] not in (1, 3):
+    psnr_color = protocol.psnr_color or protocol.color
+    if {protocol.color, psnr_color} != {"stored"} and channels[0] not in (1, 3):
         raise PairError(f"{protocol.label} needs RGB or grey images, not {channels[0]} bands; use --color stored")
-    color, ssim_planes = conversion(protocol.color, *channels)
+    color, ssim_planes = conversion(protocol.color, *channels, beside=psnr_color)
     ranges = choose_ranges(reference, reconstruction, handling.data_range, handling.maximum or 1)
     if ranges.reference != ranges.reconstruction:
         flags.add("mixed_depth")
@@ -140,7 +141,7 @@ def compare(reference: Layout, reconstruction: Layout, protocol: Protocol, handl
         area=area,
         ssim_area=ssim_area,
         color=color,
-        psnr_planes=conversion(protocol.psnr_color or protocol.color, *channels)[1],
+        psnr_planes=conversion(psnr_color, *channels, beside=protocol.color)[1],
         ssim_planes=ssim_planes,
         flags=frozenset(flags),
     )

@@ -15,7 +15,8 @@ class Protocol:
 
     ``crop_scale`` adds the pair's scale to ``crop``. ``trim`` cuts the reference to a multiple of the
     scale when that gives the reconstruction's size. ``psnr_color`` is set where PSNR does not share
-    SSIM's colour conversion. ``clamp`` keeps contrast times structure from going below 0.
+    SSIM's colour conversion. ``clamp`` keeps contrast times structure from going below 0. ``epsilon`` times the
+    range squared is added to PSNR's mean squared error, unless that is 0.
     """
 
     label: str
@@ -39,6 +40,7 @@ class Protocol:
     gamma: float = 1.0
     clamp: bool = False
     quantize: bool = False
+    epsilon: float = 0.0
 
     def describe(self) -> str:
         """The label and the settings that most often explain a difference between tools."""
@@ -71,6 +73,7 @@ NAMED = {
         Protocol("skimage", window="uniform", window_size=7, covariance="sample"),
         Protocol("torchmetrics", border="mirror"),
         Protocol("pyiqa", color="luma-rounded", psnr_color="stored", clamp=True),
+        Protocol("pyiqa-y", color="y-rounded", psnr_color="y", clamp=True, epsilon=1e-8),
     )
 }
 
@@ -85,8 +88,9 @@ def customise(name: str, options: Mapping[str, object]) -> Protocol:
     changes = dict(given)
     if "crop" in given:
         changes["crop_scale"] = False
-    if "color" in given:
-        changes["psnr_color"] = None
+    if "color" in given or "psnr_color" in given:
+        own = given.get("psnr_color")
+        changes["psnr_color"] = None if own == given.get("color", base.color) else own
     if "sigma" in given:
         if given.get("window", base.window) != "gaussian":
             raise RequestError(f"--sigma has no effect on the uniform window of {name}; add --window gaussian")
@@ -100,6 +104,8 @@ def customise(name: str, options: Mapping[str, object]) -> Protocol:
         )
 
     def differs(key: str) -> bool:
+        if key == "psnr_color":  # against what it would have been without the option
+            return protocol.psnr_color != (None if "color" in given else base.psnr_color)
         implied = {"crop": base.crop_scale, "color": base.psnr_color, "window_size": "sigma" in given}
         resized = key == "sigma" and protocol.window_size != base.window_size
         return bool(given[key] != getattr(base, key) or implied.get(key) or resized)

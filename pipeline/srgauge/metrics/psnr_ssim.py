@@ -93,7 +93,8 @@ class PsnrSsim(Measure):
             raise PairError("the values are too large to square; check the reconstruction and --data-range")
 
         def decibels(error: float) -> float:
-            return 20 * math.log10(peak) - 10 * math.log10(error) if error else math.inf
+            floor = comparison.protocol.epsilon * peak * peak
+            return 20 * math.log10(peak) - 10 * math.log10(error + floor) if error else math.inf
 
         values: dict[str, Value] = {
             "psnr": decibels(mse),

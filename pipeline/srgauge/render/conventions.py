@@ -1,14 +1,42 @@
 """What ``explain`` found, as text."""
 
+import textwrap
 from collections.abc import Sequence
 
-from srgauge.analysis.conventions import MEAN, Convention, Search, agrees
+from srgauge.analysis.conventions import MEAN, Convention, Search, agrees, gives
+from srgauge.analysis.faults.diagnosis import Fault
+from srgauge.core.errors import printable
+from srgauge.core.identity import examples
 from srgauge.render.grids import Grid, number
 
 _MATCHES_SHOWN = 24
+_WIDTH = 110
 
 
-def format_search(search: Search) -> str:
+def format_explanation(search: Search, faults: Sequence[Fault]) -> str:
+    """Faults come first. Conventions that merely come near a quoted number are then beside the point."""
+    blocks = [_fault(fault, search) for fault in faults]
+    if not faults or search.matches or not search.quoted:
+        blocks += _conventions(search)
+    if not faults:
+        blocks.append("No fault was found: no shift, swapped channels, wrong levels or misnumbered frames.")
+    if search.left_out:
+        blocks.append(f"Missing or failed pairs are left out ({search.left_out:,}), so the means may differ.")
+    return "\n\n".join(blocks)
+
+
+def _fault(fault: Fault, search: Search) -> str:
+    where = f"{len(fault.names):,} of {fault.pairs:,} pairs" if fault.pairs > 1 else "its one pair"
+    if len(fault.names) < fault.pairs:
+        where += f" ({examples(fault.names)})"
+    figures = f"PSNR is {fault.psnr_before:.4f} dB, and {fault.psnr:.4f} without it ({fault.options})"
+    if "psnr" in search.quoted and gives(fault.psnr, search.quoted["psnr"]):
+        figures += f", which matches {search.quoted['psnr']}"
+    lines = [*textwrap.wrap(fault.description, _WIDTH), f"{figures}."]
+    return "\n  ".join([printable(f"Fault in {fault.series}, in {where}: {fault.kind}"), *lines])
+
+
+def _conventions(search: Search) -> list[str]:
     quote = " and ".join(f"{metric.upper()} {value}" for metric, value in search.quoted.items())
     tried = search.tried
     if not search.quoted:
@@ -23,9 +51,7 @@ def format_search(search: Search) -> str:
         for metric, value in search.quoted.items():
             if alone := [one for one in tried if agrees(one, {metric: value})]:
                 blocks += [f"{metric.upper()} alone is matched by:", _grid(alone[:3])]
-    if search.left_out:
-        blocks.append(f"Missing or failed pairs are left out ({search.left_out:,}), so the means may differ.")
-    return "\n\n".join(blocks)
+    return blocks
 
 
 def _spread(tried: Sequence[Convention]) -> str:

@@ -36,6 +36,11 @@ def enlarging(wanted: range, scale: int, length: int) -> Taps:
     return _taps(whole, (np.arange(scale) + 0.5) / scale - 0.5, length, phases=phases)
 
 
+def shifting(offset: float, length: int) -> Taps:
+    """A whole axis, each pixel taken from ``offset`` further along it."""
+    return _taps(_numbers(range(length)), np.array([offset]), length)
+
+
 def _numbers(wanted: range) -> Array:
     return np.arange(wanted.start, wanted.stop, dtype=np.int64)
 

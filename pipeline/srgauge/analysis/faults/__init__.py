@@ -1,0 +1,1 @@
+"""Find the slips that lower a score: shifts, swapped channels, wrong levels and misnumbered frames."""
