@@ -131,6 +131,9 @@ def test_without_a_number_and_with_the_number_that_the_files_give(hr, tmp_path, 
     found = explain(hr, tmp_path / "sr", psnr=f"{low:.4f}")
     assert (found.faults[0].options, found.faults[0].psnr_before) == (found.matches[0].options, pytest.approx(low))
     assert "conventions match" in str(found)
+    by_chance = explain(hr, tmp_path / "sr", psnr=f"{low:.2f}")
+    assert (bool(by_chance.matches), "conventions match" in str(by_chance)) == (True, False)
+    assert "luma" not in by_chance.faults[0].options
 
 
 def test_several_faults_add_up(hr, tmp_path, explain, evaluate):

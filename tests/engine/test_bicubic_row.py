@@ -44,7 +44,8 @@ def test_alone_and_through_every_command(tmp_path, command):
     assert command(*score).code == 0
     assert baseline(srgauge.open_run("run"), "name", "height", "width")[0] == ("000", 48, 60)  # `standard` has no trim
     assert "0 of 3 pairs to score" in command(*score).err
-    assert command("map", "run", "001", "-o", "map.png").code == 0
+    for _ in range(2):  # the second time, it must make sure that the picture is none of the run's inputs
+        assert command("map", "run", "001", "-o", "map.png").code == 0
     assert Image.open("map.png").size == (60, 48)
     assert command("report", "run", "-o", "page.html").code == 0
     page = (tmp_path / "page.html").read_text()

@@ -61,6 +61,12 @@ def agrees(convention: Convention, quoted: Quoted) -> bool:
     return all(gives(getattr(convention, metric), digits) for metric, digits in quoted.items())
 
 
+def is_no_coincidence(convention: Convention, quoted: Quoted) -> bool:
+    """Whether it agrees, and could hardly do so by chance. Among hundreds, some often give four digits."""
+    digits = sum(len(number.as_tuple().digits) for number in quoted.values())
+    return bool(quoted) and agrees(convention, quoted) and (convention.named or digits > 4)
+
+
 def gives(value: float | None, digits: Decimal) -> bool:
     return value is not None and abs(value - float(digits)) <= 0.5 * 10.0 ** int(digits.as_tuple().exponent) + 1e-7
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from srgauge.analysis.conventions import MEAN, Convention, Search, agrees, gives
+from srgauge.analysis.conventions import MEAN, Convention, Search, agrees, gives, is_no_coincidence
 from srgauge.analysis.faults.diagnosis import Fault
 from srgauge.core.errors import printable
 from srgauge.core.identity import examples
@@ -14,9 +14,9 @@ _WIDTH = 110
 
 
 def format_explanation(search: Search, faults: Sequence[Fault]) -> str:
-    """Faults come first. Conventions that merely come near a quoted number are then beside the point."""
+    """Faults come first. Conventions that come near a quoted number, or hit it by chance, are then beside the point."""
     blocks = [_fault(fault, search) for fault in faults]
-    if not faults or search.matches or not search.quoted:
+    if not faults or not search.quoted or any(is_no_coincidence(one, search.quoted) for one in search.matches):
         blocks += _conventions(search)
     if not faults:
         blocks.append("No fault was found: no shift, swapped channels, wrong levels or misnumbered frames.")

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from srgauge.analysis.averages import finite_mean
-from srgauge.analysis.conventions import MEAN, Convention, Quoted, agrees, gives
+from srgauge.analysis.conventions import MEAN, Convention, Quoted, gives, is_no_coincidence
 from srgauge.analysis.faults.frames import Clip, Sightings, Slips
 from srgauge.analysis.faults.slips import Kind, Shift, Slip
 from srgauge.core.identity import Identity, label
@@ -78,12 +78,15 @@ def find_faults(
     for pair in pairs:
         if not (pair.reconstruction and pair.reconstruction.derived):
             by_series[label(pair.dataset, pair.method, pair.scale)].append(pair)
+    tried: dict[str, dict[Convention, Protocol]] = defaultdict(dict)
+    for convention, protocol in conventions.items():
+        if convention.average == MEAN:
+            tried[convention.series][convention] = protocol
     faults: list[Fault] = []
     for series, members in sorted(by_series.items()):
         members.sort(key=lambda pair: (pair.group or "", len(pair.name), pair.name))  # so that 9 comes before 10
         clips = [Clip(list(frames), scored, settings) for _, frames in groupby(members, attrgetter("group"))]
-        own = {one: protocol for one, protocol in conventions.items() if one.series == series and one.average == MEAN}
-        faults += _faults_of(series, clips, own, settings, quoted)
+        faults += _faults_of(series, clips, tried[series], settings, quoted)
     return faults
 
 
@@ -170,7 +173,7 @@ def _steps(slips: Slips, kinds: Sequence[Kind]) -> list[list[Slip]]:
 
 def _usual(conventions: Collection[Convention], quoted: Quoted) -> list[Convention]:
     """Those to give the figures in: the one that gives a quoted number as things stand, or else the commonest."""
-    matching = [one for one in conventions if quoted and agrees(one, quoted)]
+    matching = [one for one in conventions if is_no_coincidence(one, quoted)]
     return matching[:1] or [one for one in conventions if one.named and _protocol(one) in ("standard", "sr", "pyiqa-y")]
 
 
