@@ -5,6 +5,7 @@ Run it on an idle machine. Inputs are made once, in benchmarks/.data or $SRGAUGE
 
 import sys
 
+import bicubic
 import clusters
 import in_memory
 import interfaces
@@ -19,6 +20,7 @@ SUITES = {
     for suite in (
         in_memory.kernel,
         in_memory.metrics,
+        bicubic.bicubic,
         whole_jobs.dataset,
         whole_jobs.further_metrics,
         whole_jobs.small,

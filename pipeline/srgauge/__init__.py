@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from srgauge.analysis.cells import Statistics as Statistics
     from srgauge.analysis.conventions import Convention as Convention
     from srgauge.analysis.differences import Difference as Difference
+    from srgauge.analysis.faults.diagnosis import Fault as Fault
     from srgauge.analysis.verdict import Finding as Finding
     from srgauge.analysis.verdict import Series as Series
     from srgauge.api.arrays import Scores as Scores
@@ -54,6 +55,7 @@ _EXPORTS = {
     "analysis.conventions": ["Convention"],
     "analysis.cells": ["Cell", "Statistics"],
     "analysis.differences": ["Difference"],
+    "analysis.faults.diagnosis": ["Fault"],
     "analysis.verdict": ["Finding", "Series"],
     "api.arrays": ["Scores", "measure", "ms_ssim", "psnr", "ssim", "ssim_map"],
     "api.checks": ["Verdict", "accept", "check"],

@@ -13,7 +13,7 @@ from srgauge.analysis.coverage import Coverage
 from srgauge.analysis.keyed import KeyedSums, hashes
 from srgauge.analysis.slices import SLICE, Slicer
 from srgauge.analysis.tallies import Lowest, Owners, Tally
-from srgauge.core.identity import examples
+from srgauge.core.identity import BICUBIC, examples
 from srgauge.core.layout import Array
 from srgauge.core.metric import PSNR, SSIM, Description
 from srgauge.runs.columns import Row, distinct, equals, flag_masks, numbers, present
@@ -70,7 +70,8 @@ class CellTotals:
         self._pooled.add(cells, values[PSNR.name], numbers(table, "pixels"))
         ssim = np.where(np.isnan(values[SSIM.name]), np.inf, values[SSIM.name])
         self._worst.add(table.select(["group", "name", *values]), np.flatnonzero(scored), order=ssim, owners=cells)
-        self._savings.of(table.select(list(_SAVING)).append_column("cell", pa.array(cells)).filter(scored))
+        saved = scored & ~equals(table, "reconstruction_codec", BICUBIC)
+        self._savings.of(table.select(list(_SAVING)).append_column("cell", pa.array(cells)).filter(saved))
 
         images = hashes(table, ("group", "name", "reference_hash"))
         self._coverage.add(

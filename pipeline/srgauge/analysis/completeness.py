@@ -14,6 +14,7 @@ from srgauge.analysis.verdict import INCOMPLETE, Finding
 from srgauge.core.errors import RequestError
 from srgauge.core.identity import examples, label
 from srgauge.core.quantities import format_duration
+from srgauge.runs.baselines import are_bicubic
 from srgauge.runs.columns import equals, numbers
 from srgauge.runs.stored import StoredRun
 
@@ -36,7 +37,7 @@ class Outdated:
         if self._max_age is not None:
             ages = self._now.timestamp() - times
             self._old.add(table, scored & (ages > self._max_age.total_seconds()), -ages)
-            self._undated.add(table, scored & np.isnan(times))
+            self._undated.add(table, scored & np.isnan(times) & ~are_bicubic(table))
 
     @property
     def oldest(self) -> datetime | None:

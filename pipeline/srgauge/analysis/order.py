@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from srgauge.core.errors import RequestError
-from srgauge.core.identity import examples
+from srgauge.core.identity import BICUBIC, examples
 from srgauge.core.metric import Description
 from srgauge.core.options import flag
 from srgauge.runs.columns import Row, natural, partition, present, row_at
@@ -22,7 +22,6 @@ from srgauge.runs.stored import StoredRun
 
 _CHOOSABLE = ("protocol", "dataset", "scale", "method")
 _OPEN = re.compile(r"\{\w+\}|\*")  # what a template leaves open
-_FIRST_UNLESS_PLACED = "bicubic"
 _OFFERED = 12
 
 Place = tuple[int, ...]
@@ -61,9 +60,9 @@ class Given:
         url = (row.get("reconstruction") or "").casefold()
         holding = [one for one in self._locations if fnmatch.fnmatchcase(url, _as_wildcard(one))]
         closest = max(holding, key=lambda one: (len(_OPEN.split(one)[0]), len(one)), default=None)
-        if closest and not ("{method}" in closest and row["method"].casefold() == _FIRST_UNLESS_PLACED):
+        if closest and not ("{method}" in closest and row["method"].casefold() == BICUBIC):
             return self._locations[closest]
-        return -1 if row["method"].casefold() == _FIRST_UNLESS_PLACED else self._count
+        return -1 if row["method"].casefold() == BICUBIC else self._count
 
 
 def _as_wildcard(location: str) -> str:
@@ -99,7 +98,7 @@ class Order:
     def see_quoted(self, rows: Iterable[Row]) -> None:
         """Other papers' methods come before a run's own, and their further datasets after its own."""
         for place, row in enumerate(rows):
-            is_first = row["method"].casefold() == _FIRST_UNLESS_PLACED
+            is_first = row["method"].casefold() == BICUBIC
             self._places["method"].setdefault(row["method"], (-2,) if is_first else (-1, place))
             self._places["dataset"].setdefault(row["dataset"], (1 << 62, place))
             self._places["scale"].setdefault(row["scale"], ())

@@ -151,7 +151,8 @@ def evaluate(
 
     Args:
         reference: A file, folder, Zarr array or template, local or a URL. None with ``manifest=``.
-        reconstructions: One such location, several, or a mapping from each method's label to its location.
+        reconstructions: One such location, several, or a mapping from each method's label to its location. With
+            ``bicubic=True`` it may be None.
         output: The run's folder.
         client: A ``distributed.Client`` to run on. By default tasks run on threads of this process.
         processes: Use worker processes, which are faster on small images and survive a crashing decoder. The

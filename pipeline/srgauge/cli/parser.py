@@ -209,7 +209,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
     sub = command(
         "explain",
         "REFERENCE RECONSTRUCTION [--psnr X] [--ssim Y]",
-        "which convention gives a quoted number",
+        "why a score is low, and which convention gives a quoted number",
         _LOCATIONS,
     )
     sub.add_argument("reference", metavar="REFERENCE", nargs="?")

@@ -19,6 +19,7 @@ from srgauge.engine.progress import busy
 from srgauge.engine.request import Request
 from srgauge.engine.work import NUMBER, PAIR, UNPROVEN, WEIGHT, WITH_MAP
 from srgauge.runs import maps
+from srgauge.runs.baselines import without_repeated_baselines
 from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, only_where, present, row_at, with_column
 from srgauge.runs.keys import fingerprint
 from srgauge.runs.schema import COLUMNS, IDENTITY, LABELS, conform, table_schema
@@ -58,6 +59,7 @@ class Rows:
 
         gone = Spool(_schema_of(*GONE))
         for now, earlier, spoilt in ranges([listed.rows, self._recorded, self._spoilt_maps()], BY_NAME):
+            now = without_repeated_baselines(now)
             _refuse_twins(now)
             if not request.prune:
                 gone.add(gone_rows(earlier, now))

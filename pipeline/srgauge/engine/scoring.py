@@ -104,6 +104,7 @@ class Scorer:
             align=settings.align,
             transparency=settings.transparency,
             components=settings.components,
+            derived=pair.reconstruction is not None and pair.reconstruction.derived,
         )
         comparisons: list[Comparison | str] = []
         for row in item.rows:

@@ -59,6 +59,8 @@ def read_block(comparison: Comparison, images: Images, core: Region, halo: int) 
     transparency, x_region = comparison.handling.transparency, region.move(*x_origin)
     x, x_alpha = split_alpha(_native(images.reference.read(x_region)), x_layout)
     y, y_alpha = split_alpha(_native(images.reconstruction.read(region.move(*y_origin))), y_layout)
+    if comparison.handling.derived and y_alpha is not None:
+        y_alpha = y_alpha.clip(0, 1)  # resampled floats overshoot
 
     kept = images.reference.valid(x_region)  # what the reconstruction declares never hides a pixel
     if images.mask is not None:
