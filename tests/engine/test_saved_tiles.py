@@ -109,3 +109,15 @@ def test_after_a_kill(tmp_path, spawn, evaluate, pair, tiles):
     run = evaluate(*pair, tile=256)
     assert len(tiles) == TILES - 8
     assert run.row("x")["ssim"] == pytest.approx(srgauge.ssim(X, Y), abs=1e-9)
+
+
+def test_a_vast_map_has_a_folder_for_each_row_of_chunks(tmp_path, evaluate, pair, tiles, interrupt, monkeypatch):
+    monkeypatch.setattr("srgauge.runs.maps._MOST_IN_A_FOLDER", TILES - 1)
+    interrupt(7)
+    run = evaluate(*pair, tile=256)
+    assert len(tiles) == TILES - 7
+    chunks = tmp_path / "run" / rows(run)[0]["map"] / "c"
+    assert [len(list(row.iterdir())) for row in chunks.iterdir()] == [4, 4, 4]
+    np.testing.assert_allclose(run.map(rows(run)[0]["name"])[:], srgauge.ssim_map(X, Y), atol=1e-4)
+    evaluate(*pair, maps="none")
+    assert not chunks.exists()

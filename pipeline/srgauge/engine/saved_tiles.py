@@ -57,7 +57,8 @@ class SavedTiles:
         for row, comparison in zip(plan.item.rows, plan.comparisons, strict=True):
             if tiles and row.with_map and not (plan.is_survey or isinstance(comparison, str)):
                 bounds, terms = comparison.bounds, maps.terms(comparison.handling.components)
-                stored = maps.StoredChunks(context.run, row.key, chunk=plan.tiling.chunk_of(*bounds.shape), terms=terms)
+                chunks = maps.Chunks(bounds.shape, plan.tiling.chunk_of(*bounds.shape))
+                stored = maps.StoredChunks(context.run, row.key, chunks=chunks, terms=terms)
                 tiles = {tile: totals for tile, totals in tiles.items() if stored.cover(tile.clip(bounds))}
         return tiles
 

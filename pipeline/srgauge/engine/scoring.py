@@ -169,7 +169,7 @@ class Scorer:
             run=self._context.run,
             scratch=self._context.scratch,
             key=row.key,
-            chunk=chunk,
+            chunks=maps.Chunks(bounds.shape, chunk),
             terms=terms,
             write=self.products.write_behind,
         )
@@ -179,7 +179,7 @@ class Scorer:
             writer.write_chunk(core, values)
         if area.top == area.left == 0:
             labels = plan.item.pair.identity._asdict() | {"protocol": comparison.protocol.label}
-            writer.write_metadata(bounds.shape, labels)
+            writer.write_metadata(labels)
         return merge(parts)
 
 

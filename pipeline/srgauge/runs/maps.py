@@ -6,6 +6,7 @@ zarr reads them back. Maps lie in up to 4096 groups, named after the start of th
 """
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import compress
@@ -26,6 +27,7 @@ BYTES_PER_PIXEL = 1.7
 SHARDS = 16**3
 
 _LEVEL = 1
+_MOST_IN_A_FOLDER = 5000
 _REMOVED_TOGETHER = 5000
 _GROUP = {"zarr_format": 3, "node_type": "group"}
 
@@ -97,20 +99,31 @@ def remove_maps(run: str, folders: list[str]) -> None:
     files.for_each(files.remove_if_empty, emptied)
 
 
-def _chunk_name(core: Region, chunk: tuple[int, int]) -> str:
-    return f"c.{core.top // chunk[0]}.{core.left // chunk[1]}"
+class Chunks(NamedTuple):
+    """How a map of ``shape`` is cut. A vast map has a folder for each row of chunks, and any other has none."""
+
+    shape: tuple[int, int]
+    chunk: tuple[int, int]
+
+    @property
+    def separator(self) -> str:
+        rows, columns = (math.ceil(length / step) for length, step in zip(self.shape, self.chunk, strict=True))
+        return "/" if rows * columns > _MOST_IN_A_FOLDER else "."
+
+    def name(self, core: Region) -> str:
+        return self.separator.join(("c", str(core.top // self.chunk[0]), str(core.left // self.chunk[1])))
 
 
 class StoredChunks:
     """What there is of a map that was begun."""
 
-    def __init__(self, run: str, key: str, *, chunk: tuple[int, int], terms: tuple[str, ...]) -> None:
-        folder, self._chunk, self._terms = files.join(run, map_folder(key)), chunk, terms
+    def __init__(self, run: str, key: str, *, chunks: Chunks, terms: tuple[str, ...]) -> None:
+        folder, self._chunks, self._terms = files.join(run, map_folder(key)), chunks, terms
         self._stored = {files.below(folder, file.url) for file in files.descendants(folder) if file.size}
 
     def cover(self, area: Region) -> bool:
         """Whether all that is written with an area is there. The first brings the metadata."""
-        names = [] if area.empty else [_chunk_name(core, self._chunk) for core in area.split(self._chunk)]
+        names = [] if area.empty else list(map(self._chunks.name, area.split(self._chunks.chunk)))
         names += ["zarr.json"] if area.top == area.left == 0 else []
         return self._stored.issuperset(f"{term}/{name}" for term in self._terms for name in names)
 
@@ -121,26 +134,26 @@ class MapWriter(NamedTuple):
     run: str
     scratch: str
     key: str
-    chunk: tuple[int, int]
+    chunks: Chunks
     terms: tuple[str, ...]
     write: Callable[[str, bytes | memoryview], None]
 
     def write_chunk(self, core: Region, values: Array) -> None:
         """``values`` is float32 ``(term, y, x)`` in the shape of a whole chunk, even at the image's edge."""
-        name = _chunk_name(core, self.chunk)
+        name = self.chunks.name(core)
         for term, plane in zip(self.terms, values, strict=True):
             data = imagecodecs.blosc_encode(plane, _LEVEL, compressor="lz4", shuffle=2, typesize=4, numthreads=1)
             self._write(f"{term}/{name}", data)
 
-    def write_metadata(self, shape: tuple[int, int], attributes: Mapping[str, object]) -> None:
+    def write_metadata(self, attributes: Mapping[str, object]) -> None:
         blosc = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "bitshuffle", "typesize": 4, "blocksize": 0}
         array = {
             "zarr_format": 3,
             "node_type": "array",
-            "shape": shape,
+            "shape": self.chunks.shape,
             "data_type": "float32",
-            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunk}},
-            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunks.chunk}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": self.chunks.separator}},
             "fill_value": "NaN",
             "codecs": [
                 {"name": "bytes", "configuration": {"endian": "little"}},
