@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-system lint benchmark
+.PHONY: demo test test-system test-learned lint benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/srgauge demo
@@ -14,6 +14,10 @@ test: $(VENV)/.with-test
 # Needs the programs that .ci/run installs.
 test-system: $(VENV)/.with-test $(VENV)/.with-lint
 	$(BIN)/pytest -q -m system
+
+# Installs PyTorch, and fetches VGG16 from the Hugging Face hub.
+test-learned: $(VENV)/.with-test $(VENV)/.with-peers
+	$(BIN)/pytest -q -m "learned and not heavy"
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -20,7 +20,6 @@ from distributed import Client
 import srgauge
 from inputs import DATA, FORMATS, METHODS, format_pairs, library_decode, png_pairs
 from srgauge.core.options import flag
-from srgauge.metrics.measures import built_in
 from timing import PROGRAM, RUN, call, fresh, once, process, row, side_by_side, table, target, targets
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -150,7 +149,7 @@ def features():
                     "all eight protocols": {"protocol": list(srgauge.core.options.PROTOCOLS), "scale": 3},
                     "sigma 3 and exponents": {"sigma": 3, "alpha": 0.5, "gamma": 2},
                     "mask": {"mask": str(format_pairs("PNG, grey", count, shape)[0])},
-                    "all five further metrics": {"metric": built_in(), "scale": 3},
+                    "all five further metrics": {"metric": ["ms-ssim", "mae", "nmse", "sam", "ergas"], "scale": 3},
                     "range of each reference": {"data_range": "reference"},
                     "maps": {"maps": "all"},
                     "maps and components": {"maps": "all", "components": True},

@@ -9,9 +9,11 @@ A task that has used no processor time for a while listens, and is not stalled w
 """
 
 import contextlib
+import threading
 from collections import deque
 from collections.abc import Iterator
 
+_EXCUSE_SECONDS = 0.1
 _listeners: dict[int, deque[str]] = {}
 
 
@@ -31,3 +33,19 @@ def listening() -> Iterator[deque[str]]:
         yield heard
     finally:
         del _listeners[id(heard)]
+
+
+@contextlib.contextmanager
+def excused() -> Iterator[None]:
+    """Meanwhile no task of this process is stalled. It is for a library's transfer, whose progress cannot be seen."""
+    done = threading.Event()
+
+    def excuse() -> None:
+        while not done.wait(_EXCUSE_SECONDS):
+            moved("")  # which is part of every URL
+
+    threading.Thread(target=excuse, name="srgauge-excuse", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

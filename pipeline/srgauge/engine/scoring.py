@@ -1,6 +1,8 @@
 """On a worker: open a pair, plan it, and measure its tiles. Nothing here knows of Dask."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ from srgauge.metrics.psnr_ssim import Canvas
 from srgauge.metrics.survey import Survey
 from srgauge.metrics.totals import Totals, halo_of, measure_block, merge, require_measurable
 from srgauge.metrics.transparency import with_last_as_alpha
+from srgauge.metrics.workspace import Workspace
 from srgauge.runs import digests, maps
 from srgauge.storage.ahead import Group, ReadAhead
 from srgauge.storage.files import File
@@ -45,16 +48,17 @@ class Readers(NamedTuple):
 
 
 class Scorer:
-    """Scores items one after another. Those that share a reference or a mask share its decoding and hash.
+    """Scores items one after another. Those that share a reference or a mask share its decoding, hash and features.
 
     It is also the ``Opener`` that image sources are given. ``coming`` are the pairs that it will open, in order.
     """
 
-    def __init__(self, context: Context, coming: Iterable[Pair] = ()) -> None:
+    def __init__(self, context: Context, coming: Sequence[Pair] = ()) -> None:
         self._context, self._settings = context, context.settings
         self._reference: tuple[ImageSource, Reader] | None = None
         self._mask: tuple[ImageSource, Reader] | None = None
         self._hashed: dict[tuple[ImageSource | None, Region], int] = {}
+        self._coming, self._workspace = deque(pair.reference for pair in coming), Workspace()
         self._ahead = ReadAhead(map(_files_of, coming))
         self.products = ProductWriter(run=context.run, scratch=context.scratch)
 
@@ -66,16 +70,25 @@ class Scorer:
         assert self._reference
         return self._reference[1]
 
+    @property
+    def holds_features(self) -> bool:
+        """Whether the next pair can use what a measure has kept."""
+        return self._workspace.shared and bool(self._workspace.kept)
+
     def store(self, url: str, data: bytes) -> None:
         self.products.write(url, data)
 
     def open(self, pair: Pair) -> Readers:
         assert pair.reconstruction
         self._ahead.reach(_files_of(pair))
+        if self._coming:
+            self._coming.popleft()
         if self._reference is None or self._reference[0] != pair.reference:
             self._reference = None  # let the old pixels go first
             self._hashed.clear()
+            self._workspace = Workspace()
             self._reference = pair.reference, pair.reference.open(self)
+        self._workspace.shared = bool(self._coming) and self._coming[0] == pair.reference
         if pair.mask is None:
             self._mask = None
         elif self._mask is None or self._mask[0] != pair.mask:
@@ -157,9 +170,9 @@ class Scorer:
         for reader, origin in zip((readers.reference, readers.reconstruction), comparison.origins, strict=True):
             if origin != (0, 0):  # centred, so its pixels lie elsewhere than the tile's
                 reader.read(area.grow(halo_of(comparison, measures)).clip(bounds).move(*origin))
-        images = Images(*readers)
+        measure = partial(measure_block, comparison, Images(*readers), tile=area, workspace=self._workspace)
         if not (row and row.with_map) or comparison.ssim_area.empty:
-            return merge([measure_block(comparison, images, core, measures) for core in area.split(chunk)])
+            return merge([measure(core, measures) for core in area.split(chunk)])
 
         terms = maps.terms(comparison.handling.components)
         writer = maps.MapWriter(
@@ -172,7 +185,7 @@ class Scorer:
         )
         values, parts = np.empty((len(terms), *chunk), np.float32), []
         for core in area.split(chunk):
-            parts.append(measure_block(comparison, images, core, measures, Canvas(values, core, coarse=True)))
+            parts.append(measure(core, measures, Canvas(values, core, coarse=True)))
             writer.write_chunk(core, values)
         if area.top == area.left == 0:
             labels = plan.item.pair.identity._asdict() | {"protocol": comparison.protocol.label}

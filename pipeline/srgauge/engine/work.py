@@ -119,12 +119,14 @@ class TileTotals(NamedTuple):
 class Outcome(NamedTuple):
     """A task's answer about one item. A ``Plan`` asks for the item to be split into tiles.
 
-    ``inaccessible`` is a file that the worker could not find or was not allowed to read.
+    ``inaccessible`` is a file that the worker could not find or was not allowed to read. ``goes_on`` asks that the
+    batch not be cut short here, since the worker holds the reference's features for the next item.
     """
 
     number: int
     answer: list[Result] | Plan | TileTotals
     inaccessible: str | None = None
+    goes_on: bool = False
 
 
 def weigh(pair: Pair) -> int:

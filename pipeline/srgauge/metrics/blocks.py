@@ -12,6 +12,7 @@ from srgauge.metrics.comparison import Comparison, Origin
 from srgauge.metrics.ranges import depth_is_in_doubt
 from srgauge.metrics.survey import Extent, Survey
 from srgauge.metrics.transparency import flatten, is_padded, split_alpha
+from srgauge.metrics.workspace import Workspace
 
 _UNSURVEYED = Extent(), Extent()
 
@@ -31,6 +32,7 @@ class Block(NamedTuple):
     on each side, and white is that side's range. ``kept`` is false where a pixel is left out, and the values
     there may be anything, NaN included. ``near`` says that the values keep near their ranges; if the
     reference's do not, ``offset`` is its least, as a share of its range. ``sums`` is for passes that measures share.
+    There is a ``workspace`` only on a worker.
     """
 
     region: Region
@@ -44,6 +46,7 @@ class Block(NamedTuple):
     offset: float
     survey: Survey
     sums: dict[Plane, tuple[float, ...]]
+    workspace: Workspace | None
 
     def cut(self, region: Region) -> tuple[Array, Array, Array | None]:
         """Views of the reference, the reconstruction and ``kept``."""
@@ -51,7 +54,9 @@ class Block(NamedTuple):
         return self.reference[index], self.reconstruction[index], None if self.kept is None else self.kept[index]
 
 
-def read_block(comparison: Comparison, images: Images, core: Region, halo: int) -> Block:
+def read_block(
+    comparison: Comparison, images: Images, core: Region, halo: int, workspace: Workspace | None = None
+) -> Block:
     """``core`` is a region of the compared images. A whole image is the case of one block."""
     region = core.grow(halo).clip(comparison.bounds)
     (x_layout, y_layout), (x_origin, y_origin) = comparison.layouts, comparison.origins
@@ -98,6 +103,7 @@ def read_block(comparison: Comparison, images: Images, core: Region, halo: int) 
         offset=0 if inside else x_extent.low / x_range,
         survey=survey,
         sums={},
+        workspace=workspace,
     )
 
 

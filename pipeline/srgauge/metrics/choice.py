@@ -7,6 +7,7 @@ from srgauge.core.errors import RequestError
 from srgauge.core.metric import Metric
 from srgauge.core.options import refuse_unknown
 from srgauge.metrics.functions import FunctionMeasure
+from srgauge.metrics.learned import from_pyiqa
 from srgauge.metrics.measure import Measure
 from srgauge.metrics.measures import built_in
 from srgauge.metrics.protocols import Protocol
@@ -39,10 +40,13 @@ def _spelt(wanted: str | Metric) -> str | Metric:
 def _measure(wanted: str | Metric, folder: str) -> Measure:
     if isinstance(wanted, Metric):
         return FunctionMeasure(wanted)
+    if wanted.startswith(from_pyiqa.PREFIX):
+        return from_pyiqa.PyiqaMeasure(wanted.removeprefix(from_pyiqa.PREFIX), taken=(*_ALWAYS, *built_in()))
     if ":" in wanted:
         return FunctionMeasure.named(wanted, folder)
     refuse_unknown([wanted], built_in(), "metric")
     measure: Measure = importlib.import_module(f"srgauge.metrics.measures.{wanted.replace('-', '_')}").MEASURE
+    measure.require_installed()
     return measure
 
 

@@ -11,13 +11,12 @@ from typing import SupportsFloat
 import numpy as np
 
 from srgauge.core.errors import Interrupted, PairError, RequestError
-from srgauge.core.layout import Array
 from srgauge.core.metric import Description, Metric
 from srgauge.metrics.blocks import Block
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.importing import import_metric
-from srgauge.metrics.measure import Measure, Sums, Value
-from srgauge.metrics.survey import SLACK
+from srgauge.metrics.measure import Measure, Sums, Value, describe_error
+from srgauge.metrics.scaling import require_known_black, scaled
 
 
 class FunctionMeasure(Measure):
@@ -51,7 +50,7 @@ class FunctionMeasure(Measure):
             return cls(load(), load)
         except (Exception, SystemExit) as error:  # importing runs the user's code
             raise RequestError(
-                f"cannot load the metric {reference} ({_describe(error)}); "
+                f"cannot load the metric {reference} ({describe_error(error)}); "
                 f"put its module in {folder} or on PYTHONPATH, and make the object a srgauge.Metric"
             ) from None
 
@@ -63,7 +62,7 @@ class FunctionMeasure(Measure):
                 self._load = partial(_unpickle, cloudpickle.dumps(self._metric))
             except Exception as error:  # objects refuse in their own ways
                 raise RequestError(
-                    f"the metric {self.name} cannot be sent to workers ({_describe(error)}); "
+                    f"the metric {self.name} cannot be sent to workers ({describe_error(error)}); "
                     "define it in a module, and give it as MODULE:OBJECT"
                 ) from None
         return vars(self) | {"_metric": None}
@@ -75,7 +74,7 @@ class FunctionMeasure(Measure):
                 metric = self._load()
             except (Exception, SystemExit) as error:
                 raise Interrupted(
-                    f"a worker cannot import the metric {self.name} ({_describe(error)}); "
+                    f"a worker cannot import the metric {self.name} ({describe_error(error)}); "
                     "install its module on every worker"
                 ) from None
             if (metric.column, str(metric.version)) != (self.name, self.metrics[0].version):
@@ -88,19 +87,14 @@ class FunctionMeasure(Measure):
 
     def sums(self, comparison: Comparison, block: Block) -> Sums:
         function, (x, y, kept) = self._loaded().function, block.cut(block.core)
-        given = comparison.ranges.given
-        if given and given.low is None and not -SLACK <= block.offset <= 1:
-            raise PairError(
-                f"the metric {self.name} takes values from 0 to 1, and the reference spans {block.survey.reference}; "
-                "give both ends of the range, as --data-range LOW:HIGH"
-            )
-        x = _scaled(x, block.reference_range, comparison.channels, kept)
-        y = _scaled(y, block.reconstruction_range, comparison.channels, kept)
+        require_known_black(self.name, comparison, block)
+        x = scaled(x, block.reference_range, comparison.channels, kept)
+        y = scaled(y, block.reconstruction_range, comparison.channels, kept)
         note = "" if kept is None else "; left-out pixels reach it as NaN, which functions such as np.nanmean skip"
         try:
             answer = function(x, y)
         except (Exception, SystemExit) as error:
-            raise PairError(f"the metric {self.name} failed ({_describe(error)}){note}") from error
+            raise PairError(f"the metric {self.name} failed ({describe_error(error)}){note}") from error
         value = _as_number(answer)
         if value is None:
             found = f"shape {tuple(answer.shape)}" if hasattr(answer, "shape") else reprlib.repr(answer)
@@ -114,16 +108,6 @@ class FunctionMeasure(Measure):
         return {self.name: sums[0]}
 
 
-def _scaled(pixels: Array, white: float, channels: int, kept: Array | None) -> Array:
-    """A copy of its own, since the function may change it."""
-    scaled = np.empty((*pixels.shape[:2], channels), np.float32)
-    with np.errstate(over="ignore"):  # left-out pixels may be vast
-        np.divide(pixels, white, out=scaled, dtype=np.result_type(pixels, np.float32), casting="same_kind")
-    if kept is not None:
-        scaled[~kept] = np.nan
-    return scaled
-
-
 def _as_number(answer: object) -> float | None:
     """The value of a real number, or of an array or tensor that holds just one."""
     with contextlib.suppress(Exception):  # each library refuses in its own way
@@ -131,10 +115,6 @@ def _as_number(answer: object) -> float | None:
         if isinstance(number, SupportsFloat) and not np.ma.is_masked(answer):
             return float(number)
     return None
-
-
-def _describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"[:1000]
 
 
 @lru_cache(maxsize=32)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from srgauge.core.errors import PairError
 from srgauge.core.geometry import Region
-from srgauge.metrics.blocks import Images, read_block
+from srgauge.metrics.blocks import Block, Images, read_block
 from srgauge.metrics.comparison import Comparison
 from srgauge.metrics.measure import Measure, Sums, Value
 from srgauge.metrics.psnr_ssim import Canvas, PsnrSsim
 from srgauge.metrics.survey import Survey
+from srgauge.metrics.workspace import Workspace
 
 _MOST_WHOLE_BYTES = 2 << 30
 
@@ -43,37 +44,66 @@ def halo_of(comparison: Comparison, measures: Iterable[Measure]) -> int:
 
 
 def measure_block(
-    comparison: Comparison, images: Images, core: Region, measures: Sequence[Measure], canvas: Canvas | None = None
+    comparison: Comparison,
+    images: Images,
+    core: Region,
+    measures: Sequence[Measure],
+    canvas: Canvas | None = None,
+    *,
+    tile: Region | None = None,
+    workspace: Workspace | None = None,
 ) -> Totals:
     """The totals of ``core``. With no measures this is only a survey. ``canvas`` receives the SSIM map.
 
-    The first block of a pair also brings the sums of measures that need the whole image.
+    Some measures take larger blocks of their own, and the core that holds such a block's first pixel brings its sums.
+    ``tile`` is what the caller divides into cores, if that is not the whole pair.
     """
-    block = read_block(comparison, images, core, halo_of(comparison, measures))
+    larger = [measure for measure in measures if measure.needs_whole_image or measure.span]
+    others = [measure for measure in measures if measure not in larger]
+    block = read_block(comparison, images, core, halo_of(comparison, others), workspace)
     if canvas:
         canvas.blank_around(core.clip(comparison.ssim_area))
-        measures = [PsnrSsim(canvas) if isinstance(one, PsnrSsim) else one for one in measures]
-    sums, whole = {}, None
+        others = [PsnrSsim(canvas) if isinstance(one, PsnrSsim) else one for one in others]
+    sums = {}
     try:
-        for measure in measures:
-            if not measure.needs_whole_image:
-                sums[measure.name] = () if block.core.empty else measure.sums(comparison, block)
-            elif core.top == core.left == 0:
-                whole = whole or read_block(comparison, images, comparison.bounds, 0)
-                sums[measure.name] = measure.sums(comparison, whole)
+        for measure in others:
+            sums[measure.name] = _sums(measure, comparison, block)
+        for measure in larger:
+            spans = [span for span in _spans(measure, comparison, tile) if _starts_in(span, core)]
+            blocks = (read_block(comparison, images, span, measure.halo(comparison), workspace) for span in spans)
+            sums[measure.name] = _added(_sums(measure, comparison, one) for one in blocks)
     except PairError as failure:
         return Totals(block.survey, sums, failure)
     return Totals(block.survey, sums)
+
+
+def _sums(measure: Measure, comparison: Comparison, block: Block) -> Sums:
+    return () if block.core.empty else measure.sums(comparison, block)
+
+
+def _spans(measure: Measure, comparison: Comparison, tile: Region | None) -> list[Region]:
+    """Equal parts of the tile, or the whole pair."""
+    if measure.span is None:
+        return [comparison.bounds]
+    tile = tile or comparison.bounds
+    height, width = (math.ceil(side / math.ceil(side / measure.span)) for side in tile.shape)
+    return [span.move(tile.top, tile.left) for span in tile.relative_to(tile).split((height, width))]
+
+
+def _starts_in(region: Region, core: Region) -> bool:
+    return core.top <= region.top < core.bottom and core.left <= region.left < core.right
+
+
+def _added(parts: Iterable[Sums]) -> Sums:
+    return tuple(map(math.fsum, zip(*filter(None, parts), strict=True)))
 
 
 def merge(parts: Sequence[Totals]) -> Totals:
     """Add totals. The sums are exactly rounded, so the order of ``parts`` cannot move a score."""
     if len(parts) == 1:
         return parts[0]
-    sums = {}
-    for name in {name for part in parts for name in part.sums}:
-        columns = zip(*filter(None, (part.sums.get(name) for part in parts)), strict=True)
-        sums[name] = tuple(map(math.fsum, columns))
+    names = {name for part in parts for name in part.sums}
+    sums = {name: _added(part.sums.get(name, ()) for part in parts) for name in names}
     return Totals(
         survey=reduce(Survey.merge, (part.survey for part in parts)),
         sums=sums,

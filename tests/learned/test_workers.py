@@ -1,0 +1,89 @@
+"""Learned metrics on workers: sharing a reference's features, threads and memory."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import srgauge
+from kit import dataset, image_pair, rows, save
+from srgauge.metrics import workspace
+
+pytestmark = [pytest.mark.learned, pytest.mark.usefixtures("weights")]
+
+METHODS = (("a", 3), ("b", 9), ("c", 20))
+
+
+@pytest.fixture
+def convolutions(monkeypatch):
+    """The channels that each convolution gave, and its threads."""
+    import torch
+
+    from srgauge.metrics.learned import runtime
+
+    seen, plain = [], runtime.convolve
+
+    def convolve(inputs, weight, *arguments):
+        seen.append((len(weight), torch.get_num_threads()))
+        return plain(inputs, weight, *arguments)
+
+    monkeypatch.setattr(runtime, "convolve", convolve)
+    return seen
+
+
+@pytest.fixture
+def in_one_batch(monkeypatch):
+    from srgauge.engine import pacing
+
+    monkeypatch.setattr(pacing.Pace, "batch_size", lambda *_, **__: pacing.BatchSize(1e12, 1e12, 100))
+    monkeypatch.setattr(pacing.Pace, "allowance", lambda *_: pacing.Allowance(share_every=1, stop_after=100))
+
+
+@pytest.mark.usefixtures("in_one_batch")
+@pytest.mark.parametrize(
+    ("metric", "channels", "layers"), [("lpips", 384, 1), ("lpips_vgg", 512, 6), ("dists", 512, 6)]
+)
+def test_methods_share_their_references_features(
+    tmp_path, evaluate, convolutions, monkeypatch, metric, channels, layers
+):
+    reference, *methods = dataset(tmp_path, 2, METHODS)
+    mask = save(tmp_path / "mask.png", np.tri(48, 60, 30, np.uint8) * 255)
+
+    def scored(output):
+        convolutions.clear()
+        values = [row[metric] for row in rows(evaluate(reference, methods, output, metric=metric, mask=mask))]
+        return values, convolutions.count((channels, 1)) / layers
+
+    shared, passes = scored("shared")
+    assert passes == 2 + 6 and len(set(shared)) == 6
+    monkeypatch.setattr(workspace, "_MOST_ROOM", 0)
+    monkeypatch.setattr(workspace, "_room", 0)
+    assert scored("apart") == (shared, 6 + 6)
+
+
+@pytest.mark.usefixtures("in_one_batch")
+def test_features_are_not_shared_between_different_views_of_a_reference(tmp_path, evaluate):
+    x, y = image_pair((80, 90, 3), noise=20)
+    views = {"a": y, "b": y[:70, :84], "c": y[..., 0]}
+    for name, view in views.items():
+        save(tmp_path / name / "one.png", view)
+    reference = save(tmp_path / "hr/one.png", x).parent
+    run = evaluate(reference, [tmp_path / name for name in views], metric="lpips", align="center")
+    expected = [srgauge.measure(x, view, metric="lpips", align="center")["lpips"] for view in views.values()]
+    assert [row["lpips"] for row in rows(run)] == pytest.approx(expected, abs=1e-7)
+
+
+MEMORY = """
+import pathlib, sys, numpy as np, srgauge
+x, y = np.random.default_rng(0).integers(0, 255, (2, int(sys.argv[1]), 1500, 3), np.uint8)
+srgauge.measure(x, y, metric="dists")
+print(pathlib.Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_layer_is_held_whole():
+    """The first layers of this pair would take 1.1 GiB."""
+    small, large = (int(subprocess.check_output([sys.executable, "-c", MEMORY, height])) for height in ("2", "750"))
+    assert large - small < 400 << 10
