@@ -20,15 +20,15 @@ def convolutions(monkeypatch):
     """The channels that each convolution gave, and its threads."""
     import torch
 
-    from srgauge.metrics.learned import runtime
+    from srgauge.metrics.learned import convolving
 
-    seen, plain = [], runtime.convolve
+    seen, plain = [], convolving.convolve
 
-    def convolve(inputs, weight, *arguments):
-        seen.append((len(weight), torch.get_num_threads()))
-        return plain(inputs, weight, *arguments)
+    def convolve(inputs, weight, bias, stride):
+        seen.append((len(bias), torch.get_num_threads()))
+        return plain(inputs, weight, bias, stride)
 
-    monkeypatch.setattr(runtime, "convolve", convolve)
+    monkeypatch.setattr(convolving, "convolve", convolve)
     return seen
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 
-_MOST_ROOM = 1 << 30
-_TASK_BYTES = 700 << 20  # what a task with a network takes, apart from what it keeps
+_MOST_ROOM = 768 << 20  # enough for AlexNet and one VGG16 on a 2K reference
+_TASK_BYTES = 1 << 30  # what a task with a network takes, apart from what it keeps
 _USABLE = 0.7  # Dask pauses a worker at 80% of its limit
 
 _room = _MOST_ROOM

@@ -7,6 +7,7 @@ from functools import cache
 
 import torch
 
+from srgauge.metrics.learned.convolving import prepared
 from srgauge.metrics.learned.weights import Weights
 
 _loading = threading.Lock()
@@ -24,28 +25,8 @@ def on_device(weights: Weights) -> dict[str, torch.Tensor]:
 
 @cache
 def _on_device(weights: Weights) -> dict[str, torch.Tensor]:
-    layouts = {4: torch.channels_last, 1: torch.contiguous_format}
-    return {name: tensor.to(device(), memory_format=layouts[tensor.ndim]) for name, tensor in weights.load().items()}
-
-
-def convolve(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor, stride: int) -> torch.Tensor:
-    """``conv2d`` of ``(y, x, channel)``, never in TF32. cuDNN's setting for that is one that any thread may change."""
-    outputs = torch.ops.aten._convolution(
-        inputs[None].permute(0, 3, 1, 2),
-        weight,
-        bias,
-        stride=[stride, stride],
-        padding=[0, 0],
-        dilation=[1, 1],
-        transposed=False,
-        output_padding=[0, 0],
-        groups=1,
-        benchmark=False,
-        deterministic=True,
-        cudnn_enabled=True,
-        allow_tf32=False,
-    )
-    return outputs[0].permute(1, 2, 0)
+    tensors = {name: tensor.to(device()) for name, tensor in weights.load().items()}
+    return {name: prepared(tensor) if tensor.ndim == 4 else tensor for name, tensor in tensors.items()}
 
 
 class _Settings:

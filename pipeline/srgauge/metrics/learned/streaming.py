@@ -16,7 +16,7 @@ from torch import Tensor
 from srgauge.core.geometry import Region
 from srgauge.core.layout import Array
 from srgauge.metrics.blocks import Block
-from srgauge.metrics.learned import runtime
+from srgauge.metrics.learned import convolving, runtime
 from srgauge.metrics.learned.networks import Layer, Network, Part
 from srgauge.metrics.scaling import scaled
 
@@ -24,7 +24,7 @@ from srgauge.metrics.scaling import scaled
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _FIRST_CHANNELS = 64
-_BAND_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}  # a convolution waits until it can give this many
+_BAND_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}
 
 _Kept = dict[tuple[int, Region], Tensor]
 
@@ -42,7 +42,10 @@ class _Stage:
     def __init__(self, layer: Layer, parameters: Mapping[str, Tensor], *, given: Region, needed: Region) -> None:
         self._layer, self._parameters, self._given, self._left = layer, parameters, given, needed
         self._held: list[_Band] = []
-        self._least = _BAND_VALUES[runtime.device().type] // layer.channels + 1 if layer.kind == "convolve" else 1
+        self._least, self._rows = 1, 1  # it waits until it can give this many features, in a multiple of this many rows
+        if layer.kind == "convolve":
+            self._least += _BAND_VALUES[runtime.device().type] // layer.channels
+            self._rows = convolving.ROWS_AT_ONCE
 
     def push(self, band: _Band) -> _Band | None:
         layer, output = self._layer, self._left
@@ -51,7 +54,7 @@ class _Stage:
         self._held.append(band)
         ready = (band.region.bottom + layer.padding - layer.size) // layer.stride + 1
         if ready < output.bottom and band.region.bottom < self._given.bottom:
-            output = output._replace(bottom=ready)
+            output = output._replace(bottom=ready - (ready - output.top) % self._rows)
             if output.shape[0] * output.shape[1] < self._least:
                 return None
         self._left = self._left._replace(top=output.bottom)
@@ -164,7 +167,7 @@ def _apply(layer: Layer, parameters: Mapping[str, Tensor], inputs: Tensor) -> Te
         return (inputs - inputs.new_tensor(_MEAN)).div_(inputs.new_tensor(_DEVIATION))
     if layer.kind == "convolve":
         weight, bias = parameters[f"{layer.name}.weight"], parameters[f"{layer.name}.bias"]
-        return runtime.convolve(inputs, weight, bias, layer.stride).relu_()
+        return convolving.convolve(inputs, weight, bias, layer.stride).relu_()
     if layer.kind == "max-pool":
         for axis in (0, 1):
             inputs = reduce(torch.maximum, inputs.unfold(axis, layer.size, layer.stride).unbind(-1))
