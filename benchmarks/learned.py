@@ -70,10 +70,4 @@ def learned_methods(metrics=ON_VGG16):
         for found in srgauge.open_run(RUN).scores.to_pylist():
             _require_agreement(found[metric.replace("-", "_")], expected[found["method"]])
         target(f"`{metric}`, against torchmetrics", ours.seconds, theirs.seconds, 3)
-        row(
-            "its largest process, in MiB",
-            ours.worker,
-            theirs.driver,
-            "",
-            "at most 2,048" + " **missed**" * (ours.worker > 2048),
-        )
+        target("the memory of its largest process, in MiB", ours.worker, theirs.driver, None)

@@ -1,5 +1,6 @@
 """Learned metrics on workers: sharing a reference's features, threads and memory."""
 
+import contextlib
 import subprocess
 import sys
 
@@ -72,6 +73,24 @@ def test_features_are_not_shared_between_different_views_of_a_reference(tmp_path
     run = evaluate(reference, [tmp_path / name for name in views], metric="lpips", align="center")
     expected = [srgauge.measure(x, view, metric="lpips", align="center")["lpips"] for view in views.values()]
     assert [row["lpips"] for row in rows(run)] == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.usefixtures("in_one_batch")
+@pytest.mark.parametrize("metric", ["lpips", "dists"])
+def test_all_work_stays_on_the_workers_device(tmp_path, evaluate, monkeypatch, metric):
+    """PyTorch's meta device stands in for a GPU. It holds no values, but refuses to mix its tensors with the CPU's."""
+    import torch
+
+    from srgauge.metrics.learned import runtime, streaming
+
+    devices = set()
+    monkeypatch.setattr(runtime, "device", lambda: torch.device("meta"))
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda sums: devices.add(sums.device.type) or torch.ones(sums.shape))
+    monkeypatch.setitem(streaming._BAND_VALUES, "meta", 1 << 23)
+    reference, *methods = dataset(tmp_path, 1, METHODS)
+    assert [row["status"] for row in rows(evaluate(reference, methods, metric=metric))] == ["ok"] * 3
+    assert devices == {"meta"}
 
 
 MEMORY = """

@@ -14,18 +14,18 @@ _loading = threading.Lock()
 
 
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
 
 
 def on_device(weights: Weights) -> dict[str, torch.Tensor]:
     """Loaded once for all threads of this process."""
     with _loading:
-        return _on_device(weights)
+        return _on_device(weights, device())
 
 
 @cache
-def _on_device(weights: Weights) -> dict[str, torch.Tensor]:
-    tensors = {name: tensor.to(device()) for name, tensor in weights.load().items()}
+def _on_device(weights: Weights, place: torch.device) -> dict[str, torch.Tensor]:
+    tensors = {name: tensor.to(place) for name, tensor in weights.load().items()}
     return {name: prepared(tensor) if tensor.ndim == 4 else tensor for name, tensor in tensors.items()}
 
 

@@ -3,6 +3,7 @@
 A layer holds back only the rows that its next window needs. So nothing is computed twice, and bands stay in the cache.
 """
 
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -19,14 +20,13 @@ from srgauge.metrics.blocks import Block
 from srgauge.metrics.learned import convolving, runtime
 from srgauge.metrics.learned.networks import Layer, Network, Part
 from srgauge.metrics.scaling import scaled
+from srgauge.metrics.workspace import Workspace
 
 # Both networks learned on ImageNet's colours, less their mean and over their deviation.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _FIRST_CHANNELS = 64
 _BAND_VALUES = {"cpu": 1 << 20, "cuda": 1 << 23}
-
-_Kept = dict[tuple[int, Region], Tensor]
 
 
 class _Band(NamedTuple):
@@ -93,26 +93,25 @@ def compare_features(
     taps = [place for place, part in enumerate(parts) if part.layer.tapped]
     # Features at full size are half of all, and the quickest to compute again. Only the later ones are kept.
     first_kept = max([place + 1 for place in taps if parts[place].grid.step == 1], default=0)
+    later = {place: parts[place] for place in taps if place >= first_kept}
     workspace, key = block.workspace, _key(network, block, area)
-    recalled = cast(_Kept | None, workspace.kept.get(key)) if workspace else None
-    keeps = bool(workspace and recalled is None and workspace.reserve(sum(map(_bytes, parts[first_kept:]))))
-    kept: _Kept = recalled or {}
+    recalled = cast(dict[int, Tensor], workspace.kept.get(key, {})) if workspace else {}
+    keeping = _room_for(later, workspace) if workspace and not recalled else {}
 
-    both_until = len(parts) if recalled is None else first_kept
-    for place, band in _bands(parts, parameters, block, area, both_until):
-        own, counted = band.region.clip(parts[place].own), None
+    for place, band in _bands(parts, parameters, block, area, both_until=first_kept if recalled else len(parts)):
+        part = parts[place]
+        own = band.region.clip(part.own)
         if own.empty:
             continue
-        if block.kept is not None:
-            counted = block.kept[parts[place].grid.centres(own, within=block.region.relative_to(area))]
-        *reference, y = (_rows_of(side[own.within(band.region)], counted) for side in band.sides)
-        x = reference[0] if reference else kept[place, own]
-        if keeps and place >= first_kept:
-            kept[place, own] = x
-        if len(y):
-            yield taps.index(place), x, y
-    if workspace and keeps:
-        workspace.kept[key] = kept
+        index, y = own.within(part.own), band.sides[-1][own.within(band.region)]
+        x = recalled[place][index] if place in recalled else band.sides[0][own.within(band.region)]
+        if place in keeping:
+            keeping[place][index] = x
+        counted = None if block.kept is None else block.kept[part.grid.centres(own, block.region.relative_to(area))]
+        if counted is None or counted.any():
+            yield taps.index(place), _rows_of(x, counted), _rows_of(y, counted)
+    if workspace and keeping:
+        workspace.kept[key] = keeping
 
 
 def _bands(
@@ -138,9 +137,12 @@ def _key(network: Network, block: Block, area: Region) -> Hashable:
     return network, area, block.core, block.region, block.reference_range, *hashes
 
 
-def _bytes(part: Part) -> int:
-    height, width = part.needed.shape
-    return 4 * part.layer.channels * height * width if part.layer.tapped else 0
+def _room_for(parts: Mapping[int, Part], workspace: Workspace) -> dict[int, Tensor]:
+    """For their features, if those are to be kept. Keeping the bands themselves would leave the heap full of gaps."""
+    shapes = {place: (*part.own.shape, part.layer.channels) for place, part in parts.items()}
+    if not workspace.reserve(4 * sum(map(math.prod, shapes.values()))):
+        return {}
+    return {place: torch.empty(shape, dtype=torch.float32, device=runtime.device()) for place, shape in shapes.items()}
 
 
 def _rows_of(features: Tensor, counted: Array | None) -> Tensor:
