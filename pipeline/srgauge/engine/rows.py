@@ -19,7 +19,7 @@ from srgauge.engine.progress import busy
 from srgauge.engine.request import Request
 from srgauge.engine.work import NUMBER, PAIR, UNPROVEN, WEIGHT, WITH_MAP
 from srgauge.runs import maps
-from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, present, row_at, with_column
+from srgauge.runs.columns import codes, distinct, equals, find_rows, numbers, only_where, present, row_at, with_column
 from srgauge.runs.keys import fingerprint
 from srgauge.runs.schema import COLUMNS, IDENTITY, LABELS, conform, table_schema
 from srgauge.storage.spool import Spool, in_order, ranges, sorted_by
@@ -41,7 +41,8 @@ class Rows:
     """Resuming is subtracting what each row already has. Every row is either settled or in the backlog.
 
     ``recorded`` are the earlier rows, and ``schema`` is that of the table to publish. ``pairs`` counts those that
-    were listed, and ``vanished`` the rows that the run had whose pairs can no longer be found.
+    were listed, ``unproven`` those among them whose files were moved or touched, and ``vanished`` the rows that the
+    run had whose pairs can no longer be found.
     """
 
     @busy("working out what is left to score")
@@ -53,7 +54,7 @@ class Rows:
         self._working = pa.schema([*self.schema, *pa.schema(_WORKING)])
         self._settled, self._backlog = Spool(self._working), Backlog(self._working)
         self._unscored = Spool(_schema_of(*IDENTITY, "status", "key"))
-        self.pairs = self.vanished = 0
+        self.pairs = self.unproven = self.vanished = 0
 
         gone = Spool(_schema_of(*GONE))
         for now, earlier, spoilt in ranges([listed.rows, self._recorded, self._spoilt_maps()], BY_NAME):
@@ -86,6 +87,7 @@ class Rows:
             latest = find_rows(now, good, (*IDENTITY, "given_range"))
             unproven &= np.append(present(good, "files_hash"), False)[latest]
             found = np.where(unproven, latest, found)
+            self.unproven += len(np.unique(now[NUMBER].to_numpy()[unproven]))
         results = good.drop_columns(list(LABELS)).take(_places(found, (found >= 0) & ~has_problem))
         no_flags = pa.array([[]], pa.list_(pa.string())).take(_places(np.zeros(len(now), int), has_problem))
         columns = {
@@ -126,6 +128,16 @@ class Rows:
         self._settled.add(rows)
         if not (is_ok := equals(rows, "status", "ok")).all():
             self._unscored.add(rows.select(self._unscored.schema.names).filter(~is_ok))
+
+    @property
+    def weight(self) -> int:
+        """That of the pairs that are still to be handed out."""
+        return self._backlog.weight
+
+    @property
+    def unproven_in_words(self) -> str:
+        """To follow a count of the pairs to score."""
+        return f" ({self.unproven:,} only if their files' bytes have changed)" if self.unproven else ""
 
     def to_do(self) -> Backlog:
         """The rows that lack a measure or a wanted map, once. The worst are known only when all are settled."""
@@ -198,4 +210,4 @@ def _places(numbers: Array, valid: Array) -> "pa.Array[Any]":
 
 
 def _with_maps(rows: pa.Table, kept: Array) -> pa.Table:
-    return with_column(rows, "map", pc.if_else(pa.array(kept, pa.bool_()), rows["map"], pa.scalar(None, pa.string())))
+    return with_column(rows, "map", only_where(kept, rows["map"]))
