@@ -9,6 +9,7 @@ import bicubic
 import clusters
 import in_memory
 import interfaces
+import learned
 import millions
 import stores
 import tables
@@ -23,6 +24,8 @@ SUITES = {
         bicubic.bicubic,
         whole_jobs.dataset,
         whole_jobs.further_metrics,
+        learned.learned_pair,
+        learned.learned_methods,
         whole_jobs.small,
         whole_jobs.huge,
         whole_jobs.startup,

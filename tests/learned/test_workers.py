@@ -9,7 +9,6 @@ import pytest
 
 import srgauge
 from kit import dataset, image_pair, rows, save
-from srgauge.metrics import workspace
 
 pytestmark = [pytest.mark.learned, pytest.mark.usefixtures("weights")]
 
@@ -38,7 +37,7 @@ def in_one_batch(monkeypatch):
     from srgauge.engine import pacing
 
     monkeypatch.setattr(pacing.Pace, "batch_size", lambda *_, **__: pacing.BatchSize(1e12, 1e12, 100))
-    monkeypatch.setattr(pacing.Pace, "allowance", lambda *_: pacing.Allowance(share_every=1, stop_after=100))
+    monkeypatch.setattr(pacing.Pace, "allowance", lambda *_: pacing.Allowance(share_every=1, stop_after=0))
 
 
 @pytest.mark.usefixtures("in_one_batch")
@@ -58,8 +57,7 @@ def test_methods_share_their_references_features(
 
     shared, passes = scored("shared")
     assert passes == 2 + 6 and len(set(shared)) == 6
-    monkeypatch.setattr(workspace, "_MOST_ROOM", 0)
-    monkeypatch.setattr(workspace, "_room", 0)
+    monkeypatch.setattr("distributed.system.MEMORY_LIMIT", 1 << 30)  # which leaves no room for them
     assert scored("apart") == (shared, 6 + 6)
 
 

@@ -31,7 +31,7 @@ class _Front:
         last = start + min(len(self), size.most_items)
         stop = min(max(int(before.searchsorted(before[start] + size.weight)), start + 1), last)
         references, last = self.rows["reference"], min(last, stop + _MOST_SHARING - 1)
-        while stop < last and before[stop] - before[start] < size.most_weight:
+        while stop < last and (before[stop] + before[stop + 1]) / 2 - before[start] < size.most_weight:
             if references[int(self.starts[stop])] != references[int(self.starts[stop]) - 1]:
                 break
             stop += 1

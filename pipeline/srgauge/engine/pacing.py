@@ -91,7 +91,8 @@ class Pace:
         stagger = 1.0 if self._rate else min(1.0, 0.25 + 0.75 * self._batches / slots)
         weight = min(stagger * self._seconds(slots) / (self._rate or _GUESSED_RATE), max(fair_share, least))
         most_items = math.ceil(stagger * min(_MOST_ITEMS, _MOST_IN_FLIGHT / (2 * slots)))
-        return BatchSize(weight=weight, most_weight=3 * fair_share, most_items=most_items)
+        takers = slots - self._batches + 1 if self._batches <= slots else slots  # at first, the slots that have none
+        return BatchSize(weight=weight, most_weight=weight_left / takers, most_items=most_items)
 
     def allowance(self, slots: int) -> Allowance:
         share_every = max(_SHARE_EVERY, 1.2 * min(slots / _TASKS_A_SECOND, _LONGEST))

@@ -78,7 +78,7 @@ def _outcomes(context: Context, scorer: Scorer, items: Sequence[Item], score: Sc
     waiting: deque[tuple[Outcome, int]] = deque()  # each with the count of writes that it needs
     due = time.monotonic() + _FLUSH_EVERY
     for item in items:
-        waiting.append((_guarded(item, score), products.begun))
+        waiting.append((_guarded(item, score)._replace(goes_on=scorer.holds_features), products.begun))
         is_last = item is items[-1]
         if flushes and products.begun:
             if not is_last and time.monotonic() < due:

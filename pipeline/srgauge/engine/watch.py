@@ -84,7 +84,7 @@ class Watch:
                         self._first, self._first_idle = seconds, seconds - (time.thread_time() - before)
                     self._outcomes.append(outcome)
                     self._count += 1
-                    if self._done.is_set() or (allowance and seconds > allowance.stop_after):
+                    if self._done.is_set() or (allowance and seconds > allowance.stop_after and not outcome.goes_on):
                         break
                 if isinstance(outcomes, GeneratorType):
                     outcomes.close()

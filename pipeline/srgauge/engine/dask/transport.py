@@ -17,6 +17,7 @@ import xxhash
 
 import srgauge
 from srgauge.engine.watch import Terms, Watch
+from srgauge.metrics import workspace
 
 if TYPE_CHECKING:
     from distributed import Worker
@@ -86,10 +87,14 @@ def perform(topic: str, payload: bytes, terms: bytes) -> bytes:
 
     Meanwhile the topic carries pickled replies, log messages as text, and remarks on long work as dictionaries.
     """
+    from dask.system import CPU_COUNT
     from distributed import get_worker
+    from distributed.system import MEMORY_LIMIT
 
     _keep_large_buffers()
     worker = get_worker()
+    limit = worker.memory_manager.memory_limit
+    workspace.limit_memory(limit / worker.state.nthreads if limit else MEMORY_LIMIT / CPU_COUNT)
     watch = Watch(
         pickle.loads(terms),
         worker=worker.address,
