@@ -77,7 +77,9 @@ def _add_option(section: "argparse._ArgumentGroup", name: str, option: Option, *
         dest=name,
         type=option.kind if option.kind in (int, float) else str,
         metavar=option.metavar or {int: "N", float: "X", os.PathLike: "PATH"}.get(option.kind, "NAME"),
-        help=f"{option.help} ({', '.join(built_in())}, pyiqa:NAME or MODULE:OBJECT)" if makes_metric else option.described,
+        help=f"{option.help} ({', '.join(built_in())}, pyiqa:NAME or MODULE:OBJECT)"
+        if makes_metric
+        else option.described,
     )
     if name == "region":
         add(nargs=4, metavar=_REGION)
