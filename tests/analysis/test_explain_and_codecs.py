@@ -63,7 +63,7 @@ def test_pooling_the_nearest_and_the_spread(tmp_path, client, evaluate):
 @pytest.mark.parametrize("shape", [(24, 30, 3), (96, 120, 3)])
 def test_explain_refuses_images_of_other_sizes(tmp_path, client, shape):
     pair = save(tmp_path / "x.png", image_pair()[0]), save(tmp_path / "y.png", image_pair(shape)[0])
-    with pytest.raises(srgauge.RequestError, match="--align"):
+    with pytest.raises(srgauge.RequestError, match="align="):
         srgauge.explain(*pair, psnr="30.0", client=client)
 
 

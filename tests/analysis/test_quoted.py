@@ -124,7 +124,7 @@ def test_an_incomplete_mean_is_not_ranked_against_a_quoted_one(scored, quoting):
     assert not run.summary().cells[0].partial
     own = quoting(run, "method,psnr\nEDSR,30").cells[1]
     assert (own.partial, own.best_psnr) == (True, False)
-    with pytest.raises(srgauge.RequestError, match="score them with --dataset"):
+    with pytest.raises(srgauge.RequestError, match="score them with dataset="):
         quoting(run, "method,dataset,psnr\nEDSR,Set5,30")
 
 

@@ -14,7 +14,7 @@ GREY = np.full((16, 16), 100, np.uint8)
     [
         ((GREY * 2.0, GREY * 2.0), {}, "needs data_range=$"),
         ((GREY, GREY), {"protocol": "sr"}, "give scale=,"),
-        ((GREY, GREY), {"scale": 2}, "scale= is not used .* protocol='sr', .* crop= to"),
+        ((GREY, GREY), {"scale": 2}, "scale= is not used .* protocol='sr', 'sr-rounded' or 'div2k', or use crop= to"),
         ((GREY, GREY), {"crop": -1}, "^crop= must lie between"),
         ((GREY - 200.0, GREY), {"data_range": 255, "quantize": True}, r"quantize=True would .*=\(low, high\)"),
     ],

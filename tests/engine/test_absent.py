@@ -156,7 +156,7 @@ def test_a_folder_that_a_wildcard_no_longer_finds_leaves_the_run_unfinished(tmp_
     hr, a, b = dataset(tmp_path, 1, METHODS)
     evaluate(hr, [a, b])
     shutil.rmtree(b)
-    with pytest.raises(srgauge.RequestError, match="--prune"):
+    with pytest.raises(srgauge.RequestError, match="prune="):
         evaluate(hr, a)
     assert srgauge.check(tmp_path / "run", min_psnr=1).status == "incomplete"
     assert evaluate(hr, a, prune=True).complete

@@ -142,10 +142,10 @@ def test_other_settings_or_fewer_inputs_are_refused_and_overwrite_spares_other_f
         (tmp_path / "run" / name).write_text("mine")
     before = contents(tmp_path / "run")
     for change, words in (
-        ({"scale": 3}, "--scale was 2, now 3"),
+        ({"scale": 3}, r"\(scale= was 2, now 3\)"),
         ({"sigma": 2}, r"was sr, now sr\(sigma=2\)"),
-        ({"data_range": 99}, "--data-range"),
-        ({"mask": hr}, "--mask"),
+        ({"data_range": 99}, "data_range="),
+        ({"mask": hr}, "mask="),
     ):
         with pytest.raises(RequestError, match=words):
             evaluate(hr, [sr, other], **{"protocol": "sr", "scale": 2} | change)

@@ -91,7 +91,7 @@ def test_what_is_no_score(function, words):
 @pytest.mark.parametrize("low", [-1, 280])
 def test_a_function_needs_to_know_where_black_is(low):
     x, y, least = X / 127.5 + low, Y / 127.5 + low, own(lambda x, y: x.min())
-    with pytest.raises(PairError, match="LOW:HIGH"):
+    with pytest.raises(PairError, match=r"data_range=\(low, high\)"):
         srgauge.measure(x, y, metric=least, data_range=2)
     assert srgauge.measure(x, y, metric=iter([least]), data_range=(low, low + 2))["own"] == 0
 

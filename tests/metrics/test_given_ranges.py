@@ -35,7 +35,7 @@ def test_in_a_job_file(tmp_path, signed, client, value):
 
 @pytest.mark.parametrize("value", [0, -1, "1:-1", (1, 1), "1:2:3", [], "1:", np.nan, np.inf, True, "max"])
 def test_what_is_no_range(value):
-    with pytest.raises(srgauge.RequestError, match="--data-range takes"):
+    with pytest.raises(srgauge.RequestError, match="data_range= takes"):
         srgauge.psnr(X, Y, data_range=value)
 
 

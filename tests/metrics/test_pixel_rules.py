@@ -81,7 +81,7 @@ def test_both_ends_of_a_range(score):
 
 LOW_RESOLUTION = {"align": "top-left"}
 REFUSED = {
-    "faint floats": (GREY * 1e-6, 0.0 * GREY, {}, "--data-range"),
+    "faint floats": (GREY * 1e-6, 0.0 * GREY, {}, "data.range"),
     "a few hot pixels": (
         np.where(np.eye(270, 280, 250), 65535, twelve_bits(GREY)).astype("u2"),
         GREY_OUT.astype("u2"),
@@ -93,7 +93,7 @@ REFUSED = {
     "0 to 1 called 255": (GREY / 255, GREY_OUT / 255, {"data_range": 255}, "too wide"),
     "0 to 255 called 1": (GREY, GREY_OUT, {"data_range": 1}, "too narrow"),
     "8 bits called 16": (GREY, GREY_OUT, {"data_range": 65535}, "8 bits"),
-    "negative and quantized": (GREY / 127.5 - 1, GREY / 127.5 - 1, {"data_range": 2, "quantize": True}, "LOW:HIGH"),
+    "negative and quantized": (GREY / 127.5 - 1, GREY / 127.5 - 1, {"data_range": 2, "quantize": True}, "both ends"),
     "a maximum that 8 bits lack": (twelve_bits(GREY), GREY_OUT, {"data_range": "reference"}, "different scales"),
     "one range on two scales": (GREY / 255, twelve_bits(GREY_OUT), {"data_range": 1}, "different scales"),
     "0 to 1 against -1 to 1": (GREY / 127.5 - 1, GREY_OUT / 255, {"data_range": (-1, 1)}, "different scales"),
@@ -178,7 +178,7 @@ def test_marked_transparency_in_one_tile(tmp_path, evaluate, form):
 
     x, y = np.dstack([X, ALPHA]), np.dstack([Y, ALPHA])
     for pair in ((x, Y), (X, y)):
-        with pytest.raises(PairError, match="--transparency"):
+        with pytest.raises(PairError, match=r"transparency.+gray"):
             score(*pair)
     for name, level in BACKGROUNDS.items():
         assert_scores(score(x, Y, transparency=name), over(X, level), Y)

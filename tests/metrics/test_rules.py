@@ -23,11 +23,11 @@ def test_sixteen_bits_are_kept():
 @pytest.mark.parametrize(
     ("x", "y", "words"),
     [
-        (X.astype("i2"), Y.astype("i2"), "--data-range"),
-        (X.astype("u4"), Y.astype("u4"), "--data-range"),
-        (X.astype("u2") * 16, Y.astype("u2") * 16, "12- or 14-bit.*--data-range"),
+        (X.astype("i2"), Y.astype("i2"), "data_range="),
+        (X.astype("u4"), Y.astype("u4"), "data_range="),
+        (X.astype("u2") * 16, Y.astype("u2") * 16, "12- or 14-bit.*data_range="),
         (X, Y.astype("u2") * 16, "12- or 14-bit"),
-        (X * 1.0, Y * 1.0, "float reference outside 0 to 1 needs --data-range"),
+        (X * 1.0, Y * 1.0, "float reference outside 0 to 1 needs data_range="),
         (X / 255, Y * 1.0, "spans 0 to 1 and the reconstruction 0 to 255.*different scales"),
         (X, Y * 1.0, "different scales"),
         (X / 255, Y / 127.5 - 1, "different scales"),
@@ -35,7 +35,7 @@ def test_sixteen_bits_are_kept():
         (X / 255, np.where(Y > 250, np.inf, Y / 255), "reconstruction holds NaN or infinite"),
         (X * np.nan, Y / 255, "no whole window is left"),
         (X, Y[:-1], "60 x 48 and the reconstruction 60 x 47"),
-        (X.transpose(2, 0, 1), Y.transpose(2, 0, 1), "--channel-axis"),
+        (X.transpose(2, 0, 1), Y.transpose(2, 0, 1), "channel_axis="),
         (np.stack([X, X]), np.stack([Y, Y]), "stack"),
         (X * 1j, Y * 1j, "real numbers"),
         (X[:0], Y[:0], "no pixels"),
@@ -86,7 +86,7 @@ def test_trim_and_align():
     assert srgauge.ssim(x, y[:48, :60], protocol="sr", scale=4) == srgauge.ssim(
         x[:48, :60], y[:48, :60], crop=4, color="y"
     )
-    with pytest.raises(PairError, match="--align"):
+    with pytest.raises(PairError, match="align="):
         srgauge.ssim(x, y[:48, :60], protocol="sr", scale=5)
     assert srgauge.ssim(x, y[5:45, 1:61], align="center") == srgauge.ssim(x[5:45, 1:61], y[5:45, 1:61])
     assert srgauge.ssim(x[:30], y[:, :40], align="top-left") == srgauge.ssim(x[:30, :40], y[:30, :40])
@@ -110,8 +110,8 @@ def test_axes_by_number_or_by_name():
     ("options", "words"),
     [
         ({"sigmaa": 2}, "nearest known one is 'sigma'"),
-        ({"protocol": "sr"}, "give --scale"),
-        ({"scale": 4}, "--scale is not used"),
+        ({"protocol": "sr"}, "give scale="),
+        ({"scale": 4}, "scale= is not used"),
         ({"protocol": "srr"}, "one of standard"),
         ({"window_size": 8}, "odd"),
         ({"window_size": 257}, "between 3 and 255"),

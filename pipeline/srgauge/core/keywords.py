@@ -13,7 +13,7 @@ from srgauge.core.errors import SrgaugeError
 # A command in backticks is meant for a shell, and dashes within a path are the user's own.
 _SPELT_FOR_A_SHELL = re.compile(
     r"`[^`]*`|(?<![^\s(])(?:(?P<argument>REFERENCE|RECONSTRUCTION)|--(?P<flag>[a-z][a-z0-9-]*))(?![\w/=-]|\.\w)"
-    r"(?P<value> [\w:-]+)?"
+    r"(?P<value> (?!--|REFERENCE|RECONSTRUCTION)[\w:-]+(?:(?:,| or) (?!--)[\w-]+)*)?"
 )
 _RENAMED = {"format": "style"}
 _FREE_VALUES = {"data_range": {"LOW:HIGH": "(low, high)"}, "maps": {"all": "'all'", "none": "'none'"}}
@@ -58,5 +58,7 @@ def _as_keyword(match: re.Match[str]) -> str:
     if option and option.kind is bool:
         return f"{name}=True{following}"
     values = {choice: repr(choice) for choice in option.choices} if option else {}
-    value = (values | _FREE_VALUES.get(name, {})).get(following.strip())
-    return f"{_RENAMED.get(name, name)}={value or following}"
+    values |= _FREE_VALUES.get(name, {})
+    if following.strip().partition(" ")[0].rstrip(",") in values:
+        following = re.sub(r"[\w:-]+", lambda word: values.get(word[0], word[0]), following.strip())
+    return f"{_RENAMED.get(name, name)}={following}"

@@ -101,7 +101,8 @@ class Request:
         old, new = _locations(self.followed(record)), _locations(self._inputs())
         stored = Settings.from_json(record["settings"])  # with defaults for the settings that are newer than the run
         changes = _differences(stored.to_json(), self.settings.to_json())
-        return changes + [change for key in old if key in new for change in _differences(old[key], new[key])]
+        changes += (change for key in old if key in new for change in _differences(old[key], new[key]))
+        return list(dict.fromkeys(changes))
 
     def _dropped(self, record: Record) -> list[str]:
         new = _locations(self._inputs())
