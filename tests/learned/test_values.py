@@ -132,7 +132,7 @@ def test_an_image_too_small_for_the_network_has_no_value(side, exist):
 def test_what_is_no_picture_is_refused():
     with pytest.raises(PairError, match="needs RGB or grey images, not 6 bands"):
         learned(np.dstack([X, X]), np.dstack([Y, Y]), channel_axis=2)
-    with pytest.raises(PairError, match="LOW:HIGH"):
+    with pytest.raises(PairError, match="both ends"):
         learned(X / 127.5 - 1, Y / 127.5 - 1, data_range=2)
     vast = Y / 255
     vast[9, 9] = 3e38

@@ -10,6 +10,7 @@ import zarr
 
 from kit import dataset, image_pair, rows
 from srgauge.core import activity
+from srgauge.runs.lockfiles import lock_at
 from srgauge.storage import failures, files
 
 SILENCE = 1.5
@@ -97,3 +98,9 @@ def test_a_slow_transfer_is_not_cut_off_and_shows_that_it_moves(either, scheme):
     with activity.listening() as heard:
         assert files.read(url) == data
     assert heard.count(url) >= 5
+
+
+def test_a_conditional_write_that_a_server_queues_is_not_sent_again(bucket):
+    bucket.fault = lambda request: time.sleep(1.5 * SILENCE) if request.command == "PUT" else None
+    assert lock_at("s3://bucket/run/lock", b"ours").create()
+    assert len(bucket.asked("PUT")) == 1

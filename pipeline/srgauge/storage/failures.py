@@ -26,6 +26,7 @@ def _silence() -> float:
 SILENCE = _silence()
 """The seconds without a byte after which a request has stalled. It is then made once more."""
 
+_EXCLUSIVE_PATIENCE = 4
 _SLOWEST_UPLOAD = 50_000  # bytes a second
 _PAUSES = (0.2, 1.0, 3.0)
 _PASSING = {errno.EIO, errno.EAGAIN, errno.ESTALE, errno.ETIMEDOUT, errno.EINTR, errno.EBUSY}
@@ -98,9 +99,12 @@ def failure(verb: str, url: str, error: Exception) -> StorageError:
     return StorageError(message, url, inaccessible=_is_inaccessible(error), full=getattr(error, "errno", None) in _FULL)
 
 
-def upload_seconds(size: int) -> float:
-    """How long sending this many bytes may take. No library tells how far one request has got."""
-    return SILENCE + size / _SLOWEST_UPLOAD
+def upload_seconds(size: int, *, exclusive: bool = False) -> float:
+    """How long sending this many bytes may take. No library tells how far one request has got.
+
+    A server may queue conditional writes. One that was given up could land later, as a lock that nobody holds.
+    """
+    return (_EXCLUSIVE_PATIENCE if exclusive else 1) * SILENCE + size / _SLOWEST_UPLOAD
 
 
 def within(seconds: float, url: str, request: Callable[[], T]) -> T:

@@ -142,7 +142,7 @@ class FsspecStore(Store):
             else:
                 self._replace(system, path, lambda target: system.pipe_file(target, bytes(data)))
 
-        self._ask(url, request, seconds=upload_seconds(len(data)))
+        self._ask(url, request, seconds=upload_seconds(len(data), exclusive=exclusive))
 
     def upload(self, url: str, source: IO[bytes], size: int) -> None:
         source.seek(0)

@@ -120,10 +120,10 @@ class ObstoreBucket(Bucket):
                     use_multipart=False,
                 )
 
-        if len(data) <= _SMALL_UPLOAD:
+        if len(data) <= _SMALL_UPLOAD and not exclusive:
             put(self._client)
         elif len(data) <= _PART:
-            within(upload_seconds(len(data)), url, lambda: put(self._uploader))
+            within(upload_seconds(len(data), exclusive=exclusive), url, lambda: put(self._uploader))
         else:
             self.upload(url, io.BytesIO(data), len(data))
 
