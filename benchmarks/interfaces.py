@@ -147,7 +147,7 @@ def features():
                     )
                 folders = format_pairs("PNG", count, shape)
                 variants = {
-                    "all eight protocols": {"protocol": list(srgauge.core.options.PROTOCOLS), "scale": 3},
+                    "every protocol": {"protocol": list(srgauge.core.options.PROTOCOLS), "scale": 3},
                     "sigma 3 and exponents": {"sigma": 3, "alpha": 0.5, "gamma": 2},
                     "mask": {"mask": str(format_pairs("PNG, grey", count, shape)[0])},
                     "all five further metrics": {"metric": ["ms-ssim", "mae", "nmse", "sam", "ergas"], "scale": 3},
