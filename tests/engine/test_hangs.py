@@ -207,3 +207,18 @@ def test_an_unusable_limit_is_refused(tmp_path, command, monkeypatch, text):
     done = command("score", *dataset(tmp_path, 1), "-o", "run")
     assert (done.code, f"SRGAUGE_STALL_SECONDS is '{text}'" in done.err) == (2, True)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_task_that_the_scheduler_drops_is_tried_again(tmp_path, evaluate, script, client):
+    once = threading.Lock()
+
+    def drop_all(dask_scheduler):
+        dask_scheduler.stimulus_cancel(list(dask_scheduler.tasks), client.id, force=True, reason="", msg="")
+
+    def before(pair, ended):
+        if once.acquire(blocking=False):
+            client.cluster.scheduler.loop.add_callback(drop_all, client.cluster.scheduler)
+            time.sleep(0.3)
+
+    script(before)
+    assert evaluate(*dataset(tmp_path, 3)).complete

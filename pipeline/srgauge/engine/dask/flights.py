@@ -28,7 +28,7 @@ class Flight(NamedTuple):
 
 
 class WorkerLost(Exception):
-    """The answer of a task whose worker stopped answering while it may have been running."""
+    """The answer of a task that may have been running when its worker fell silent, or the scheduler dropped it."""
 
 
 class Flights:
@@ -116,7 +116,8 @@ class Flights:
         if error := await future.exception():
             self._land(key, error)
         elif future.cancelled():
-            self._land(key, RuntimeError("it cancelled a task"))
+            status = self._client.status
+            self._land(key, WorkerLost() if status == "running" else RuntimeError(f"the client is {status}"))
         else:
             self._finished.append(key)
             if not self._is_collecting:
